@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import linalg, sparse
+from scipy import sparse
+from scipy.sparse.linalg import cg
 from scipy.special import expit
 
 from tread.stats.blackbox.responses import TRUTHS, Responses
@@ -61,42 +62,32 @@ def crossed_logit(
     """Fit logit P(y) = intercept[stratum] + a[first] + b[second]: the effects, and their SDs.
 
     Newton steps to the posterior mode alternate with Laplace updates of the two variances. The
-    larger grouping has a diagonal Hessian and is eliminated, so only the smaller one is inverted.
+    Hessian stays sparse: steps are by conjugate gradients, and the diagonal of its inverse is
+    taken to second order in the correlations, which are weak between an examiner and an item.
     """
-    if first.max() > second.max():
-        effects, sds = crossed_logit(y, stratum, second, first)
-        return effects[::-1], sds[::-1]
-    narrow = sparse.hstack([_indicators(stratum), _indicators(first)], format="csr")
-    wide, strata = _indicators(second), stratum.max() + 1
-    a, b, variances = np.zeros(narrow.shape[1]), np.zeros(wide.shape[1]), np.ones(2)
+    parts = [_indicators(codes) for codes in (stratum, first, second)]
+    design = sparse.hstack(parts, format="csr")
+    part = np.repeat(range(3), [each.shape[1] for each in parts])
+    effects, variances = np.zeros(len(part)), np.array([INTERCEPT_SD**2, 1, 1])
     for _ in range(200):
-        p = expit(narrow @ a + b[second])
-        weight = p * (1 - p)
-        prior = np.where(np.arange(len(a)) < strata, INTERCEPT_SD**-2, 1 / variances[0])
-        diagonal = wide.T @ weight + 1 / variances[1]
-        weighted = narrow.multiply(weight[:, None]).tocsr()
-        cross = wide.T @ weighted
-        leverage = cross.multiply(1 / diagonal[:, None]).tocsr()
-        schur = (narrow.T @ weighted).toarray() - (cross.T @ leverage).toarray() + np.diag(prior)
-        factor = linalg.cho_factor(schur)
-        slope_a, slope_b = narrow.T @ (y - p) - prior * a, wide.T @ (y - p) - b / variances[1]
-        step_a = linalg.cho_solve(factor, slope_a - leverage.T @ slope_b)
-        step_b = slope_b / diagonal - leverage @ step_a
-        longest = max(abs(step_a).max(), abs(step_b).max())
-        a, b = a + step_a / max(longest, 1), b + step_b / max(longest, 1)
+        p, prior = expit(design @ effects), 1 / variances[part]
+        hessian = design.T @ sparse.diags_array(p * (1 - p)) @ design + sparse.diags_array(prior)
+        alone = 1 / hessian.diagonal()
+        slope = design.T @ (y - p) - prior * effects
+        step = cg(hessian, slope, rtol=1e-3, M=sparse.diags_array(alone))[0]
+        longest = abs(step).max()
+        effects += step / max(longest, 1)
         if longest > 0.5:
             continue
-        half = np.triu(linalg.lapack.dpotri(factor[0])[0])
-        covariance = half + np.triu(half, 1).T
-        doubt_b = (1 / diagonal).sum() + np.vdot((leverage.T @ leverage).toarray(), covariance)
-        doubt = np.array([np.diag(covariance)[strata:].sum(), doubt_b])
-        freedom = np.array([len(a) - strata, len(b)]) - doubt / variances
+        doubt = alone**2 * (hessian.power(2) @ alone)
+        freedom = np.bincount(part, 1 - prior * doubt)[1:].clip(0)
         # One imagined effect of size 1 keeps a variance off 0 where the data say little.
-        updated = (np.array([a[strata:] @ a[strata:], b @ b]) + 1) / (freedom + 1)
-        variances, change = updated, abs(np.log(updated / variances)).max()
+        updated = (np.bincount(part, effects**2)[1:] + 1) / (freedom + 1)
+        change = abs(np.log(updated / variances[1:])).max()
+        variances[1:] = updated
         if max(longest, change) < 1e-3:
             break
-    return [a[strata:], b], np.sqrt(variances).tolist()
+    return [effects[part == 1], effects[part == 2]], np.sqrt(variances[1:]).tolist()
 
 
 def _indicators(codes: np.ndarray) -> sparse.csr_array:
