@@ -1,6 +1,6 @@
 """A score table as a Zarr group, in which a tile of pairs is one chunk of each array.
 
-xarray writes the metadata and the labels. Chunks go straight to storage, whole or not at all, so
+Zarr writes the metadata and the labels. Chunks go straight to storage, whole or not at all, so
 that workers share no state and the table can grow or shrink under them between runs.
 """
 
@@ -129,11 +129,11 @@ class Tiles:
 
     def publish(self, labels_a: Labels, labels_b: Labels, attrs: Mapping[str, Any]) -> None:
         """Write all but the tiles. The root goes last, and alone tells readers every shape."""
-        import xarray as xr
         import zarr
         from zarr.codecs import ZstdCodec
 
-        coords: dict[str, Any] = {}
+        objects: dict[str, Any] = {}
+        store, coords = zarr.storage.MemoryStore(objects), []
         for side, labels in (("a", labels_a), ("b", labels_b)):
             arrays = {
                 name: np.array(text, np.dtypes.StringDType()) for name, text in labels.items()
@@ -142,15 +142,17 @@ class Tiles:
                 arrays[ORDER] = np.arange(len(labels["item"]))
             for name, values in arrays.items():
                 safe = "".join(quote(c, safe="") if c in '/\\%:*?"<>|' else c for c in name)
-                coords[f"{safe}_{side}"] = xr.Variable(
-                    f"item_{side}", values, encoding={"chunks": (max(len(values), 1),)}
+                coords += [] if name == "item" else [f"{safe}_{side}"]
+                zarr.create_array(
+                    store,
+                    name=f"{safe}_{side}",
+                    data=values,
+                    chunks=(max(len(values), 1),),
+                    dimension_names=(f"item_{side}",),
+                    config={"write_empty_chunks": True},
                 )
-        objects: dict[str, Any] = {}
-        store = zarr.storage.MemoryStore(objects)
-
-        xr.Dataset(coords=coords, attrs=attrs).to_zarr(
-            store, consolidated=False, zarr_format=3, write_empty_chunks=True
-        )
+        # From this attribute xarray learns which arrays are labels.
+        zarr.open_group(store).attrs.put({**attrs, "coordinates": " ".join(sorted(coords))})
         notes: dict[str, Any] = {name: {"long_name": m} for name, m in attrs["features"].items()}
         notes["status"] = {
             "flag_values": list(range(len(STATUSES))),
