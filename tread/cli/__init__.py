@@ -75,6 +75,9 @@ def main() -> None:
     atexit.register(gc.freeze)
     # NumPy and SciPy each bring a pool of threads, which stall on small matrices on a busy machine.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from tread.analysis.engine.runner import reuse_memory
+
+    reuse_memory()
 
 
 def every_command(command: click.Command = main) -> Iterator[click.Command]:

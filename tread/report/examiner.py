@@ -1,22 +1,25 @@
 """The sections of an examiner's report that set two shoe prints side by side."""
 
+from typing import Any
+
 import cv2
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from tread.analysis.kinds.shoe.examination import Examination, Overlay
 from tread.analysis.kinds.shoe.matcher import SAME_DESIGN
-from tread.analysis.kinds.shoe.reading import PX_PER_MM
+from tread.analysis.kinds.shoe.reading import PPI, PX_PER_MM
 from tread.analysis.kinds.shoe.tools.stack import as_grey
-from tread.analysis.steps.ink import two_colours
+from tread.analysis.steps.ink import resample, two_colours
 from tread.report.page import Block, Gallery, Headlines, Image, Note, Plot, Section, Table
 from tread.report.style import COLOURS, styled, subplots
 
 STEP_TO_STEP = 0.016  # two scans of one shoe differ by up to this much in length
 PLAIN_CHANGE = 0.15  # of the area in contact
-MOST_CLOSE_UPS, CLOSE_UP_PX = 8, 60
+MOST_CLOSE_UPS, CLOSE_UP_PX = 6, 60
 BOTH, ONE, UNKNOWN = "in both prints", "in one print only", "no contact in the other"
 
 
@@ -89,17 +92,23 @@ def sideways(overlay: Overlay) -> tuple[Figure, Axes]:
     """The prints in pale grey, lying across the page."""
     rows, columns = overlay.ink_a.shape
     figure, axes = subplots(height_in=min(8 * columns / rows, 5) + 0.5)
-    grey = as_grey(np.maximum(overlay.ink_a, overlay.ink_b))
-    axes.imshow(np.rot90(grey), cmap="gray", vmin=-400, vmax=255)
+    pale = as_grey(resample(0.4 * np.maximum(overlay.ink_a, overlay.ink_b).clip(0, 1), PPI, 75))
+    lay(axes, overlay, pale, cmap="gray", vmin=0, vmax=255)
     axes.set_axis_off()
     return figure, axes
+
+
+def lay(axes: Axes, overlay: Overlay, picture: np.ndarray, **style: Any) -> AxesImage:
+    """A picture of any resolution, on the pixels of the turned ink."""
+    rows, columns = overlay.ink_a.shape
+    extent = (-0.5, rows - 0.5, columns - 0.5, -0.5)
+    return axes.imshow(np.rot90(picture), extent=extent, interpolation="none", **style)
 
 
 @styled
 def wear_figure(overlay: Overlay) -> Figure:
     figure, axes = sideways(overlay)
-    points = np.rot90(100 * overlay.more_contact)
-    shown = axes.imshow(points, cmap="PuOr", vmin=-50, vmax=50, alpha=0.75)
+    shown = lay(axes, overlay, 100 * overlay.more_contact, cmap="PuOr", vmin=-50, vmax=50, alpha=0.75)
     figure.colorbar(shown, label="more contact in A  ·  % of area  ·  in B", shrink=0.9)
     return figure
 
@@ -135,7 +144,7 @@ def damage_blocks(overlay: Overlay) -> list[Block]:
     for name in (BOTH, ONE):
         deepest = marks[marks["seen"] == name].nlargest(MOST_CLOSE_UPS, "depth")
         if len(deepest):
-            blocks.append(Plot(close_ups(overlay, deepest, name), f"Close-ups of marks {name}"))
+            blocks.append(close_ups(overlay, deepest, name))
     return [*blocks, Table(listed, "Every candidate mark")]
 
 
@@ -153,16 +162,14 @@ def damage_figure(overlay: Overlay, marks: pd.DataFrame) -> Figure:
     return figure
 
 
-@styled
-def close_ups(overlay: Overlay, marks: pd.DataFrame, name: str) -> Figure:
-    figure, grid = subplots(2, MOST_CLOSE_UPS, height_in=1.3)
-    side_mm = CLOSE_UP_PX / PX_PER_MM
-    figure.suptitle(f"The deepest marks {name} ({side_mm:.0f} mm across)", x=0, ha="left")
-    for axes in grid.flat:
-        axes.set_axis_off()
-    for column, mark in zip(grid.T, marks.itertuples(), strict=False):
-        for axes, letter, ink in zip(column, "AB", (overlay.ink_a, overlay.ink_b), strict=True):
-            patch = cv2.getRectSubPix(as_grey(ink), (CLOSE_UP_PX,) * 2, (mark.column, mark.row))
-            axes.imshow(np.rot90(patch), cmap="gray", vmin=0, vmax=255)
-            axes.set_title(f"{mark.number} in {letter}", size=8, weight="normal")
-    return figure
+def close_ups(overlay: Overlay, marks: pd.DataFrame, name: str) -> Gallery:
+    images, side_mm = [], CLOSE_UP_PX / PX_PER_MM
+    for mark in marks.itertuples():
+        a, b = (
+            np.rot90(as_grey(cv2.getRectSubPix(ink, (CLOSE_UP_PX,) * 2, (mark.column, mark.row))))
+            for ink in (overlay.ink_a, overlay.ink_b)
+        )
+        pair = np.hstack([a, np.full((CLOSE_UP_PX, 4), 255, np.uint8), b]).repeat(4, 0).repeat(4, 1)
+        caption = f"Mark {mark.number}, {name}: A left, B right, each {side_mm:.0f} mm across"
+        images.append(Image(pair, f"Close-up of mark {mark.number}", caption))
+    return Gallery(images)

@@ -79,5 +79,9 @@ def as_svg(figure: Figure) -> bytes:
     svg = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # labels may be in any script
+        # Left to itself, Matplotlib draws everything twice, the first time only to lay it out.
+        if layout := figure.get_layout_engine():
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     return svg.getvalue()

@@ -11,8 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import t as student
-from statsmodels.regression.mixed_linear_model import MixedLM
+from scipy.special import stdtrit
 
 from tread.formats.errors import TreadError
 
@@ -32,7 +31,7 @@ class Growth:
 
     def slopes(self) -> pd.DataFrame:
         value, error = self.coefficients[1:], np.sqrt(np.diag(self.covariance))[1:]
-        reach = student.ppf(0.975, self.wearers - len(self.by)) * error
+        reach = stdtrit(self.wearers - len(self.by), 0.975) * error
         return pd.DataFrame(
             {"by": self.by, "slope": value, "low": value - reach, "high": value + reach}
         )
@@ -43,7 +42,7 @@ class Growth:
         rates = sum(self.variances[part] for part in _PARTS) * x[:, 1] ** 2
         variance = np.einsum("ij,jk,ik->i", x, self.covariance, x) + rates
         variance += self.variances["wearer"] + self.variances["residual"]
-        reach = student.ppf(0.975, self.wearers - len(self.by)) * np.sqrt(variance)
+        reach = stdtrit(self.wearers - len(self.by), 0.975) * np.sqrt(variance)
         values = (x @ self.coefficients)[:, None] + np.outer(reach, [0, -1, 1])
         if self.counts:
             values = np.maximum(np.maximum(values, 0) ** 2 - 3 / 8, 0)
@@ -71,6 +70,8 @@ def fit_growth(
         raise TreadError(
             f"{measure} or {', '.join(by)} does not vary, or one predictor fixes another."
         )
+    from statsmodels.regression.mixed_linear_model import MixedLM
+
     units = np.r_[1, abs(x).max(axis=0)]  # the optimiser needs numbers near 1
     table = pd.DataFrame(x / units[1:]).add_prefix("x")
     formula = "y ~ " + " + ".join(table.columns)

@@ -11,6 +11,8 @@ import pandas as pd
 
 from tread.analysis.kinds.shoe.matcher import compare_pair, describe
 from tread.analysis.kinds.shoe.reading import PPI
+from tread.analysis.kinds.shoe.tools import clean as cleaning
+from tread.analysis.kinds.shoe.tools.clean import Cleaned
 from tread.analysis.kinds.shoe.tools.deformation import deformation, displacements
 from tread.analysis.kinds.shoe.tools.stack import HOW, Layer, as_grey, combined
 from tread.analysis.steps.images import decode_image
@@ -28,6 +30,7 @@ from tread.workflows.prints import Given, Prints, is_image, read_prints
 log = logging.getLogger(__name__)
 
 TEMPLATE_PRINTS = 12  # more would change its outline little
+KEPT_PIXELS = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -140,8 +143,6 @@ def clean(
     Without a `template`, a manifest's prints get one for each model and size (or class) that has
     three or more. A mask lies beside each print.
     """
-    from tread.analysis.kinds.shoe.tools import clean as cleaning
-
     if is_study(given):
         raise TreadError(f"{given}: a study's prints are cleaned already, as they arrive.")
     prints, single = read_prints(given, ppi), is_image(given)
@@ -151,13 +152,13 @@ def clean(
     keys = ["model", "size"] if {"model", "size"} <= set(table) else ["class"]
     designs = table.reindex(columns=keys).groupby(keys).ngroup().fillna(-1)
     for number, rows in table.groupby(designs):
+        ready: dict[int, Cleaned] = {}
         if template is None:
-            model, named = (
-                _template(prints, rows.index, out, int(number)) if number >= 0 else (None, None)
-            )
+            place = locations.join(out, "templates", f"template-{int(number) + 1}.png")
+            model, named = _template(prints, rows.index if number >= 0 else [], place, ready)
         for row in rows.index:
             with prints.noting(prints.file(row)):
-                cleaned = cleaning.clean(prints.scan(row))
+                cleaned = ready.pop(row, None) or cleaning.clean(prints.scan(row))
                 if model is not None:
                     cleaned = cleaning.within_template(cleaned, model)
                 inputs = {prints.file(row): prints.hashes[prints.file(row)]} | (named or {})
@@ -195,18 +196,19 @@ def _places(prints: Prints, out: Location, single: bool) -> list[str]:
 
 
 def _template(
-    prints: Prints, rows: pd.Index, out: Location, number: int
+    prints: Prints, rows: pd.Index | list, place: str, ready: dict[int, Cleaned]
 ) -> tuple[Layer | None, dict | None]:
-    from tread.analysis.kinds.shoe.tools.clean import clean, template_of
-
+    """The template, and its file's hash. Small prints are left in `ready`, to be cleaned once."""
     layers, used = [], {}
     for row in rows[:: -(-len(rows) // TEMPLATE_PRINTS)] if len(rows) >= 3 else ():
         with prints.noting(prints.file(row)):
-            layers.append(clean(prints.scan(row)).placed()[0])
+            cleaned = cleaning.clean(prints.scan(row))
+            layers.append(cleaned.placed()[0])
+            if cleaned.ink.size < KEPT_PIXELS:
+                ready[row] = cleaned
             used[prints.file(row)] = prints.hashes[prints.file(row)]
-    if (ink := template_of(layers)) is None:
+    if (ink := cleaning.template_of(layers)) is None:
         return None, None
-    place = locations.join(out, "templates", f"template-{number + 1}.png")
     Made(as_grey(ink), PPI, {"tool": "clean", **provenance(used, {})}).save(place)
     return layers[0].with_ink(ink), {place: sha256(locations.read_bytes(place))}
 

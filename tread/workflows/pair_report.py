@@ -9,7 +9,6 @@ import pandas as pd
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.report.page import Block, Facts, Image, Note, Section, Table, write_report
-from tread.report.slr import case_section
 from tread.stats.slr.background import describe_matcher
 from tread.workflows.compare import PairResult
 
@@ -22,6 +21,8 @@ NO_MODEL = (
 def write_pair_report(result: PairResult, out: Location) -> None:
     sections = [Section("The score", result_blocks(result))]
     if result.slr and result.ratio:
+        from tread.report.slr import case_section
+
         values = {"score": result.score, **result.features}
         sections.append(case_section(result.slr, values, result.ratio))
     with suppress(TreadError):  # a blank page has no picture, and the result gives the reason

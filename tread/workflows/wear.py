@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import stdtrit
 
 from tread.analysis.kinds.shoe.reading import PPI
 from tread.analysis.kinds.shoe.tools.deformation import MEASURES, deformation
@@ -18,6 +19,7 @@ from tread.formats.cells import as_numbers
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.formats.tables import write_table
+from tread.stats.growth import fit_growth
 from tread.study import is_study
 from tread.workflows.prints import Given, Prints, label, opened, shareable, visits_of
 
@@ -141,8 +143,6 @@ def _history(
 def _models(
     visits: pd.DataFrame, by: Sequence[str], at: Mapping[str, float] | None
 ) -> dict[str, Any]:
-    from tread.stats.growth import fit_growth
-
     models: dict[str, Any] = {}
     for measure in MODELLED:
         try:
@@ -211,8 +211,6 @@ def deform(
 
 def _by_styles(pairs: pd.DataFrame) -> pd.DataFrame:
     """Pairs share prints, so the mean and its 95% interval are over wearers."""
-    from scipy.stats import t as student
-
     wearers = pairs.groupby(["from", "to", "group"])[list(MEASURES)].mean()
     values = (
         wearers.rename_axis(columns="measure")
@@ -220,5 +218,5 @@ def _by_styles(pairs: pd.DataFrame) -> pd.DataFrame:
         .groupby(["from", "to", "measure"], sort=False)
     )
     table = values.agg(wearers="count", mean="mean", error="sem").reset_index()
-    reach = student.ppf(0.975, table["wearers"] - 1) * table.pop("error")
+    reach = stdtrit(table["wearers"] - 1, 0.975) * table.pop("error")
     return table.assign(low=table["mean"] - reach, high=table["mean"] + reach)

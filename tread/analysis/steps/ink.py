@@ -128,5 +128,6 @@ def bare_ground(survey: np.ndarray, page: np.ndarray) -> np.ndarray:
 
 def two_colours(ink_a: np.ndarray, ink_b: np.ndarray) -> np.ndarray:
     """An RGB overlay: orange for the first ink alone, blue for the second, dark for both."""
-    a, b = (np.clip(ink, 0, 1)[..., None] for ink in (ink_a, ink_b))
-    return (255 * (1 - a * [0.1, 0.6, 0.9]) * (1 - b * [0.9, 0.6, 0.1])).astype(np.uint8)
+    a, b = (np.clip(ink, 0, 1, dtype=np.float32) for ink in (ink_a, ink_b))
+    absorbed = (0.1, 0.9), (0.6, 0.6), (0.9, 0.1)  # of red, green and blue, by each ink
+    return cv2.merge([(255 * (1 - a * x) * (1 - b * y)).astype(np.uint8) for x, y in absorbed])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy  # loads a part only when it is used
 from scipy.special import entr, stdtrit
 
 from tread.formats.errors import TreadError
@@ -106,7 +106,7 @@ def pav(shares: np.ndarray) -> np.ndarray:
     """The best monotone chance of being mates at each level, by pooling adjacent violators."""
     mass = shares.sum(axis=0)
     chance, seen = np.full(len(mass), 0.5), mass > 0
-    chance[seen] = isotonic_regression(shares[0, seen] / mass[seen], weights=mass[seen]).x
+    chance[seen] = scipy.optimize.isotonic_regression(shares[0, seen] / mass[seen], weights=mass[seen]).x
     return chance.clip(0, 1)
 
 

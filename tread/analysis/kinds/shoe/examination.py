@@ -7,15 +7,16 @@ import pandas as pd
 from scipy.spatial.distance import cdist
 
 from tread.analysis.kinds.shoe.matcher import in_order
-from tread.analysis.kinds.shoe.reading import PX_PER_MM, Scan, print_of
+from tread.analysis.kinds.shoe.reading import PPI, PX_PER_MM, Scan, print_of
 from tread.analysis.kinds.shoe.tools.damage import candidate_damage, look_for
 from tread.analysis.kinds.shoe.tools.outline import Outline
 from tread.analysis.kinds.shoe.tools.stack import Layer, UnlikeError
 from tread.analysis.kinds.shoe.warp import CELL_MM, Warp
-from tread.analysis.steps.ink import blur
+from tread.analysis.steps.ink import blur, resample
 
 PLAIN_LEFTNESS = 1.4  # a smaller bow of the outline does not tell the foot
 WEAR_MM = 4  # Gaussian width over which contact is averaged
+WEAR_PPI = 25
 SAME_MARK_MM = 1
 
 
@@ -26,9 +27,7 @@ class Overlay:
     ink_a: np.ndarray
     ink_b: np.ndarray
     length_ratio: float  # of B to A, from the fitted warp
-    more_contact: (
-        np.ndarray
-    )  # share of the area that is inked in B, minus in A; NaN off the overlap
+    more_contact: np.ndarray  # at `WEAR_PPI`: B's inked share minus A's; NaN off the overlap
     damage: pd.DataFrame  # `candidate_damage`'s columns, and `in_a`, `in_b`: 1, 0 or NaN
 
 
@@ -56,7 +55,7 @@ def examine(a: Scan, b: Scan) -> Examination:
 
 
 def overlay_of(a: Layer, b: Layer) -> Overlay | None:
-    on_a = in_order(a.prepared, b.prepared)[0] is a.prepared
+    on_a = in_order(a.coarse, b.coarse)[0] is a.coarse
     base, other = (a, b) if on_a else (b, a)
     try:
         laid = base.take(other)
@@ -78,7 +77,8 @@ def stretch_along(warp: Warp) -> float:
 
 def more_contact(ink_a: np.ndarray, ink_b: np.ndarray) -> np.ndarray:
     """Worn rubber touches over a wider area, or not at all."""
-    a, b = (blur((ink > 0.3).astype(np.float32), WEAR_MM * PX_PER_MM) for ink in (ink_a, ink_b))
+    shares = (resample((ink > 0.3).astype(np.float32), PPI, WEAR_PPI) for ink in (ink_a, ink_b))
+    a, b = (blur(share, WEAR_MM * PX_PER_MM * WEAR_PPI / PPI) for share in shares)
     return np.where(np.minimum(a, b) > 0.03, b - a, np.nan)
 
 

@@ -4,7 +4,7 @@ import functools
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+import scipy  # loads a part only when it is used
 
 from tread.analysis.kinds.contract import Comparison, Method, Prepared, pair_by_pair
 from tread.analysis.kinds.tattoo.reading import Photo
@@ -95,7 +95,7 @@ def shape_contexts(photo: Photo) -> Prepared:
 def _assignment(a: Prepared, b: Prepared) -> Comparison:
     x, y = a["contexts"][:, None], b["contexts"][None]
     cost = ((x - y) ** 2 / (x + y + 1e-9)).sum(axis=2) / 2
-    return Comparison(-cost[linear_sum_assignment(cost)].mean(dtype=float))
+    return Comparison(-cost[scipy.optimize.linear_sum_assignment(cost)].mean(dtype=float))
 
 
 SHAPE_CONTEXT = Method(1, shape_contexts, pair_by_pair(_assignment))

@@ -1,14 +1,11 @@
 """Cut a print from its background, after VanderPlas's ShoeScrubR: EM, a mask, and a template."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import cv2
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.mixture import GaussianMixture
 
 from tread.analysis.kinds.shoe.reading import PPI, PX_PER_MM, Scan, print_of, upright
 from tread.analysis.kinds.shoe.tools.outline import body_of
@@ -19,6 +16,9 @@ from tread.formats.errors import TreadError
 
 ODDS = 10  # for a pixel to count as print
 MARGIN_MM = 4
+EM_STEPS = 30
+# Of ground, between and print. Narrower, the last would hold only the pixels that a scanner clips.
+LEAST_SD = np.array([[0.02], [0.02], [0.1]])
 _LEVELS = np.linspace(0, 1, 201)
 
 
@@ -68,19 +68,28 @@ def clean(scan: Scan) -> Cleaned:
 
 def segment(ink: np.ndarray) -> tuple[list[float], float, float]:
     """The means of three normals; the ink at which ground ends, and at which print begins."""
-    values = np.random.default_rng(0).choice(ink.ravel(), 20_000).clip(0, 1).astype(float)
-    mixture = GaussianMixture(
-        3, reg_covar=4e-4, means_init=[[0], [0.3], [0.8]], init_params="k-means++", random_state=0
-    )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        mixture.fit(values[:, None])
-    order = mixture.means_.ravel().argsort()
-    means = mixture.means_.ravel()[order]
-    ground, _, signal = mixture.predict_proba(_LEVELS[:, None]).T[order]
+    levels = np.rint(ink[::3, ::3].clip(0, 1) * (len(_LEVELS) - 1)).astype(np.uint8)
+    means, (ground, _, signal) = _three_normals(np.bincount(levels.ravel(), minlength=len(_LEVELS)))
     sure = ODDS / (1 + ODDS)
     not_ground = _LEVELS[(means[0] < _LEVELS) & (1 - ground > sure)].min(initial=means[2])
     print_from = _LEVELS[(not_ground <= _LEVELS) & (signal > sure)].min(initial=means[2])
     return means.tolist(), float(not_ground), float(print_from)
+
+
+def _three_normals(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Their means in order, and each one's share of each level. This is EM on the histogram, which
+    the libraries' mixtures cannot take, and a hundred times as fast as on a sample of pixels."""
+    shares = np.eye(3)[:, np.digitize(_LEVELS, [0.15, 0.55])]
+    for _ in range(EM_STEPS):
+        mass = shares * counts + 1e-9
+        total = mass.sum(axis=1, keepdims=True)
+        means = mass @ _LEVELS[:, None] / total
+        squares = (_LEVELS - means) ** 2
+        variances = (mass * squares).sum(axis=1, keepdims=True) / total + LEAST_SD**2
+        log_density = np.log(total) - (np.log(variances) + squares / variances) / 2
+        shares = np.exp(log_density - np.logaddexp.reduce(log_density))
+    order = means.ravel().argsort()
+    return means.ravel()[order], shares[order]
 
 
 def template_of(layers: Sequence[Layer]) -> np.ndarray | None:
@@ -118,8 +127,7 @@ def within_template(cleaned: Cleaned, template: Layer) -> Cleaned:
 
 
 def _either_way(base: Layer, other: Layer) -> Laid | None:
-    mirrored = other.with_ink(np.ascontiguousarray(other.print.ink[:, ::-1]))
     try:
-        return base.take(max(other, mirrored, key=lambda layer: base.pose_of(layer).similarity))
+        return base.take(max(other, other.mirrored, key=lambda one: base.pose_of(one).similarity))
     except UnlikeError:
         return None

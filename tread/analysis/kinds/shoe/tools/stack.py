@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 
 from tread.analysis.kinds.contract import Prepared
-from tread.analysis.kinds.shoe import matcher
+from tread.analysis.kinds.shoe import matcher, pose, warp
 from tread.analysis.kinds.shoe.pose import Pose, find_pose
 from tread.analysis.kinds.shoe.reading import PPI, Print
 from tread.analysis.kinds.shoe.tools.outline import Outline, outline_of
 from tread.analysis.kinds.shoe.warp import Warp, fit_warp, onto_probe
-from tread.analysis.steps.ink import blur, resample
+from tread.analysis.steps.ink import blur, enlarge, resample
 from tread.analysis.steps.masks import MASK_PPI
 from tread.formats.errors import TreadError
 
@@ -38,8 +38,16 @@ class Layer:
     print: Print
 
     @cached_property
-    def prepared(self) -> Prepared:
-        return matcher.describe_pattern(self.print)
+    def coarse(self) -> Prepared:
+        return pose.describe(self.print)
+
+    @cached_property
+    def fine(self) -> Prepared:
+        return warp.describe(self.print)
+
+    @cached_property
+    def mirrored(self) -> "Layer":
+        return self.with_ink(cv2.flip(self.print.ink, 1))
 
     @cached_property
     def marks(self) -> np.ndarray:
@@ -51,25 +59,24 @@ class Layer:
 
     def pose_of(self, other: "Layer") -> Pose:
         """The rigid move from this print to the other, whichever of them shows less."""
-        probe, reference = matcher.in_order(self.prepared, other.prepared)
-        pose = find_pose(probe, reference)
-        if probe is self.prepared:
-            return pose
-        return pose._replace(matrix=cv2.invertAffineTransform(pose.matrix))
+        probe, reference = matcher.in_order(self.coarse, other.coarse)
+        placed = find_pose(probe, reference)
+        if probe is self.coarse:
+            return placed
+        return placed._replace(matrix=cv2.invertAffineTransform(placed.matrix))
 
     def take(self, other: "Layer") -> Laid:
         """The other's ink, redrawn on this one's grid."""
-        pose = self.pose_of(other)
-        if pose.similarity < matcher.SAME_DESIGN:
+        placed = self.pose_of(other)
+        if placed.similarity < matcher.SAME_DESIGN:
             raise UnlikeError(
                 "The prints do not share a tread pattern, so they cannot be aligned. Check the "
                 "foot, the ppi, and whether one is mirrored."
             )
-        warp = fit_warp(self.prepared, other.prepared, pose.matrix)
+        bent = fit_warp(self.fine, other.fine, placed.matrix)
         rows, columns = self.print.ink.shape
-        return Laid(
-            onto_probe(other.print.ink, warp)[:rows, :columns], warp, float(pose.similarity)
-        )
+        ink = onto_probe(other.print.ink, bent)[:rows, :columns]
+        return Laid(ink, bent, float(placed.similarity))
 
     def with_ink(self, ink: np.ndarray) -> "Layer":
         return Layer(replace(self.print, ink=ink))
@@ -87,9 +94,12 @@ def combined(inks: Sequence[np.ndarray], how: str = "mean") -> np.ndarray:
     """The mean counts each print where it touched the ground, so that a gap does not fade it."""
     if how != "mean":
         return np.max(inks, axis=0) if how == "darkest" else np.min(inks, axis=0)
-    contact = [blur(resample(ink, PPI, PPI / 6), 4) ** 2 + 1e-6 for ink in inks]
-    weights = [cv2.resize(weight, inks[0].shape[::-1]) for weight in contact]
-    return np.average(inks, axis=0, weights=weights).astype(np.float32)
+    total, weights = np.zeros((2, *inks[0].shape), np.float32)
+    for ink in inks:
+        weight = enlarge(blur(resample(ink, PPI, PPI / 6), 4) ** 2 + 1e-6, ink)
+        total += weight * ink
+        weights += weight
+    return total / weights
 
 
 def as_grey(ink: np.ndarray) -> np.ndarray:
