@@ -58,6 +58,10 @@ FORMS = {
     "spaces": CLEAN.replace(",", " , "),
     "closing commas": CLEAN.replace("\n", ",\n"),
     "closing commas below the header": CLEAN.replace("\n", ",\n").replace("note,", "note"),
+    "spaces before quotes": 'id, "score", "date", "note"\n036, "0.5", 2018-01-31, "Müller €"\n'
+    '"NA", -12.25, "2018-02-01", ""\n',
+    "header again": CLEAN.replace("NA,", "id,score,date,note\nNA,"),
+    "totals above empty rows": CLEAN + "Total,-11.75,,\n,,,\n",
     "no last line end": CLEAN.rstrip(),
     "R": '"","id","score","date","note"\n"1","036",0.5,2018-01-31,"Müller €"\n'
     '"2","NA",-12.25,2018-02-01,NA\n',
@@ -165,12 +169,16 @@ words = st.text("=+-@'\",;|\t\n 01.aNAéØ¤砾", min_size=1).map(str.strip).fil
 
 @given(st.lists(st.tuples(words, st.floats(allow_nan=False)), min_size=1, max_size=6))
 def test_written_text_is_no_formula_and_comes_back_the_same(saved, rows):
-    frame = pd.DataFrame([*rows, ("=1+1", -1.0)], columns=["@id", "score"])
+    frame = pd.DataFrame([*rows, ("=1+1", -1.0), ("a;=1+1;", 0.0)], columns=["@id", "score"])
     path = saved("")
     write_table(frame, path)
     with path.open(newline="", encoding="utf-8") as file:
         for text, _ in csv.reader(file):
             assert text[0] not in "=+-@" or np.isfinite(float(text))
+    for separator in ";\t":  # as a spreadsheet opens it that expects these
+        with path.open(newline="", encoding="utf-8") as file:
+            for row in csv.reader(file, delimiter=separator):
+                assert not any(cell.startswith(("=", "@")) for cell in row)
     assert_frame_equal(read_table(path, numbers=["score"]), frame, check_exact=True)
 
 
@@ -200,3 +208,49 @@ def test_labels_that_look_alike_are_one_but_file_names_stay_exact(tmp_path):
 def test_a_row_of_totals_is_no_data(tmp_path, last, ranks):
     (tmp_path / "t.csv").write_text(f"query,rank,item\nq,1,a\nq,2,b\n{last}\n")
     assert read_table(tmp_path / "t.csv", numbers=["rank"])["rank"].tolist() == ranks
+
+
+def workbook(path, rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    return path
+
+
+def test_empty_rows_are_left_out_where_only_some_columns_are_read(saved, tmp_path):
+    rows = [["id", "score"], ["a", 1], [], ["b"], ["c", 2]]
+    for path in saved("id,score\na,1\n,\nb,\nc,2\n,\n"), workbook(tmp_path / "t.xlsx", rows):
+        scores = read_table(path, columns=[], numbers=["score"])["score"]
+        np.testing.assert_array_equal(scores, [1, np.nan, 2])
+
+
+@pytest.mark.parametrize(
+    ("separator", "cells", "read_as"),
+    [
+        (";", ["7,5", "XL", "1,2,3", "10"], ["7.5", "XL", "1,2,3", "10"]),
+        (";", ["5,080"], ["5.080"]),
+        (";", ["1.200", "0,5", "1.200,5"], ["1200", "0.5", "1200.5"]),
+        (";", ["1.200", "a, b"], ["1.200", "a, b"]),
+        ("\t", ["1,200", "0,5"], ["1.200", "0.5"]),
+        ("\t", ["1,200", "300"], ["1,200", "300"]),
+    ],
+)
+def test_covariates_get_decimal_points_but_names_stay(saved, separator, cells, read_as):
+    rows = [["file", "source", "size"], *([cell] * 3 for cell in cells)]
+    table = read_table(saved("\n".join(map(separator.join, rows))), required=["size"])
+    assert table.to_dict("list") == {"file": cells, "source": cells, "size": read_as}
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".tsv"])
+def test_our_own_labels_keep_their_commas(tmp_path, suffix):
+    frame = pd.DataFrame({"id": ["a", "b"], "toes": ["1,2", 'x, "y"']})
+    write_table(frame, tmp_path / f"t{suffix}")
+    assert_frame_equal(read(tmp_path / f"t{suffix}"), frame)
+
+
+def test_our_table_saved_again_as_a_workbook_loses_its_apostrophes(tmp_path):
+    frame = pd.DataFrame({"id": ["-a.png"], "@note": ["=b"]})
+    write_table(frame, tmp_path / "t.csv")
+    rows = csv.reader((tmp_path / "t.csv").read_text().splitlines())
+    assert_frame_equal(read(workbook(tmp_path / "t.xlsx", rows)), frame)

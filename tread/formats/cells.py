@@ -14,19 +14,43 @@ from tread.formats.errors import TreadError
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "-", ".")
 """What stands for no number or no date. As a label, each of these but the first is a label."""
 
-FORMULA = r"['\s]*[=+@-]"
+_FORMULA = r"""['"\s]*[=+@-]"""
 """How text starts that a spreadsheet would run, or that looks like such text made safe."""
+
+# A spreadsheet that expects another separator ignores our quotes, and starts cells within text.
+_BREAK, _INNER_FORMULA = r"[;\t\r\n]", r"""['"]*[=+@-]"""
 
 PLAIN_NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)"
 
 
+def escaped(text: pa.Array) -> pa.Array:
+    """Text with an apostrophe before whatever a spreadsheet would run as a formula."""
+    safe = pc.replace_substring_regex(text, f"({_BREAK})({_INNER_FORMULA})", r"\1'\2")
+    safe = pc.replace_substring_regex(safe, f"^({_FORMULA})", r"'\1")
+    return pc.if_else(pc.match_substring_regex(text, f"^{PLAIN_NUMBER}$"), text, safe)
+
+
+def unescaped(text: pa.Array) -> pa.Array:
+    if not pc.any(pc.match_substring(text, "'")).as_py():
+        return text
+    text = pc.replace_substring_regex(text, f"^'({_FORMULA})", r"\1")
+    return pc.replace_substring_regex(text, f"({_BREAK})'({_INNER_FORMULA})", r"\1\2")
+
+
 def as_text(
-    column: pd.Series, *, categorical: bool = False, unescape: bool = False, label: bool = False
+    column: pd.Series,
+    *,
+    categorical: bool = False,
+    unescape: bool = False,
+    label: bool = False,
+    commas: bool = False,
+    semicolons: bool = False,
 ) -> pd.Series:
     """Trimmed text, with NA for an empty cell. The number 36.0 is ``36``, as a sheet shows it.
 
     `unescape` takes off the apostrophe that `write_table` puts before a would-be formula.
     A `label` gets one spelling for spaces and accents that look alike, or mates would be missed.
+    With `commas`, ``7,5`` becomes ``7.5``; a lone ``1,200`` changes only with `semicolons`.
     """
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes, values = column.cat.codes.to_numpy(), column.cat.categories
@@ -38,11 +62,31 @@ def as_text(
         plain = text.to_pandas().str.normalize("NFC").str.replace("[\u200b\ufeff]", "", regex=True)
         text = pc.utf8_trim_whitespace(pc.replace_substring_regex(pa.array(plain), r"\pZ+", " "))
     if unescape:
-        text = pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
+        text = unescaped(text)
+    if commas and pc.any(pc.match_substring(text, ",")).as_py():
+        text = _with_points(text, semicolons)
     recoded, labels = pc.if_else(pc.equal(text, ""), None, text).to_pandas().factorize()
     codes = np.append(recoded, -1).astype(np.int32)[codes]
     result = pd.Series(pd.Categorical.from_codes(codes, labels), column.index, name=column.name)
     return result if categorical else result.astype("str")
+
+
+def _with_points(text: pa.Array, semicolons: bool) -> pa.Array:
+    def fits(pattern: str) -> pa.Array:
+        return pc.match_substring_regex(text, f"^[+-]?(?:{pattern})$")
+
+    grouped = r"[1-9]\d{0,2}(?:\.\d{3})+"
+    decimal = fits(rf"(?:\d+|{grouped}),\d+(?:[eE][+-]?\d+)?")
+    sure = decimal if semicolons else pc.and_not(decimal, fits(r"[1-9]\d{0,2},\d{3}"))
+    if not pc.any(sure).as_py():
+        return text
+    pointed = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
+    return pc.if_else(pc.or_(decimal, fits(grouped)), pointed, text)
+
+
+def as_paths(files: pd.Series) -> pd.Series:
+    """What all spellings of one path share, on Windows too."""
+    return files.astype("str").str.replace("\\", "/").str.removeprefix("./")
 
 
 def cell_text(value: object) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from tread.formats import locations
-from tread.formats.cells import as_dates, as_numbers, as_text, is_missing
+from tread.formats.cells import as_dates, as_numbers, as_paths, as_text, is_missing
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.formats.provenance import sha256
@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 LABELS = ("source", "group", "class", "date", "method")
 SETTINGS = ("ppi", "mirrored", "mask")
 USUAL_COVARIATES = ("foot", "model", "size", "visit", "replicate")
+COLUMNS = ("file", *LABELS, *SETTINGS, *USUAL_COVARIATES)
 MAX_ITEMS = 1_000_000
 
 _YES_OR_NO = dict.fromkeys(("yes", "y", "true", "t", "1", "1.0"), "yes") | dict.fromkeys(
@@ -68,10 +69,8 @@ def read_manifest(
         if not isinstance(source, pd.DataFrame) and is_item_name(source, suffixes):
             raise TreadError(f"{where}: this is one item. Name a manifest, or a folder of items.")
         folder = "." if isinstance(source, pd.DataFrame) else locations.parent(source)
-        known = LABELS + SETTINGS + USUAL_COVARIATES
-        table = read_table(source, required=["file"], optional=known, max_rows=MAX_ITEMS).apply(
-            as_text
-        )
+        table = read_table(source, required=["file"], optional=COLUMNS, max_rows=MAX_ITEMS)
+        table = table.apply(as_text)
     if not 0 < len(table) <= MAX_ITEMS:
         raise TreadError(f"{where}: it lists {len(table):,} items. List from 1 to {MAX_ITEMS:,}.")
 
@@ -159,7 +158,7 @@ def _one_row_per_file(
     table: pd.DataFrame, problems: pd.Series, where: str
 ) -> tuple[pd.DataFrame, pd.Series]:
     """A file counted twice would be its own mate. Rows that disagree cannot both be believed."""
-    path = table["file"].str.replace("\\", "/").str.removeprefix("./")
+    path = as_paths(table["file"])
     again = path.duplicated()
     if again.any():
         first = table["file"][again].iloc[0]

@@ -69,30 +69,13 @@ def _columns(data: bytes) -> dict[str, np.ndarray]:
             numbers = np.loadtxt(io.BytesIO(body), delimiter=",", ndmin=2, comments=None).T
             return dict(zip(header.decode().strip().split(","), numbers, strict=True))
 
-    import pandas as pd
-
-    from tread.formats.cells import as_numbers
-    from tread.formats.table_files import DAMAGE, name_key, open_grid
+    from tread.formats.table_files import name_key, read_numbers
 
     units = [
         form.format(unit) for form in ("_{}", "_({})", "_[{}]") for unit in (*MICROMETRES, "µm")
     ]
     known = {name_key(name + unit) for name in POSITIONS + HEIGHTS for unit in ("", *units)}
-    try:
-        grid = open_grid(io.BytesIO(data), known)
-        wanted = [
-            i for i, name in enumerate(grid.header) if _parsed(name)[0] in POSITIONS + HEIGHTS
-        ]
-        if not wanted:
-            return dict.fromkeys(grid.header, np.empty(0))
-        table = pd.concat(grid.blocks(wanted, wanted), ignore_index=True)
-    except (*DAMAGE, UnicodeError) as error:
-        raise TreadError("The profile is damaged or cut short. Save it again as CSV.") from error
-    table.columns = [grid.header[i] for i in wanted]
-    return {
-        name: as_numbers(cells, "The profile", semicolons=grid.delimiter == ";").to_numpy(float)
-        for name, cells in table.items()
-    }
+    return read_numbers(data, known, lambda n: _parsed(n)[0] in POSITIONS + HEIGHTS, "The profile")
 
 
 def _parsed(column: str) -> tuple[str, str]:

@@ -8,16 +8,17 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO, Any
 
 import charset_normalizer
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from tread.formats.cells import FORMULA, cell_text
+from tread.formats.cells import as_numbers, cell_text, unescaped
 from tread.formats.errors import TreadError
 
 MAX_TITLE_ROWS = 50
@@ -38,6 +39,8 @@ class Grid:
     header: list[str]
     blocks: Callable[[Sequence[int], Collection[int]], Iterator[pd.DataFrame]]
     delimiter: str = ""
+    typed: bool = True  # no spreadsheet made it, so its cells mean just what they say
+    decimal_commas: bool = False  # a text cell such as 7,5 is a number
 
 
 def name_key(name: object) -> str:
@@ -54,6 +57,25 @@ def open_grid(file: IO[bytes], known: Collection[str]) -> Grid:
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return _workbook(file, known)
     return _delimited(gzip.GzipFile(fileobj=file) if start[:2] == b"\x1f\x8b" else file, known)
+
+
+def read_numbers(
+    data: bytes, known: Collection[str], is_wanted: Callable[[str], bool], where: str
+) -> dict[str, np.ndarray]:
+    """The wanted columns of a table of measurements. If it has none, all names, without values."""
+    try:
+        grid = open_grid(io.BytesIO(data), known)
+        wanted = [i for i, name in enumerate(grid.header) if is_wanted(name)]
+        if not wanted:
+            return dict.fromkeys(grid.header, np.empty(0))
+        table = pd.concat(grid.blocks(wanted, wanted), ignore_index=True)
+    except (*DAMAGE, UnicodeError) as error:
+        raise TreadError(f"{where} is damaged or cut short. Save it again as CSV.") from error
+    table.columns = [grid.header[i] for i in wanted]
+    return {
+        name: as_numbers(cells, where, semicolons=grid.delimiter == ";").to_numpy(float)
+        for name, cells in table.items()
+    }
 
 
 DAMAGE = (pa.ArrowException, OSError, EOFError, zlib.error, zipfile.BadZipFile, csv.Error)
@@ -111,32 +133,64 @@ def _delimited(file: Any, known: Collection[str]) -> Grid:
         raise TreadError("the file is empty. A table needs a header row.")
     rest = itertools.chain(head[row:], lines())
     header = next(csv.reader(rest, delimiter=delimiter, skipinitialspace=True))
-    header = [re.sub(f"^'({FORMULA})", r"\1", name) for name in header]
     while not header[-1].strip() and len(header) > max(width, 1):
         header.pop()
     spare = list(range(len(header), width))  # a delimiter may end each row but the header
     # R quotes all text, so that a bare NA is a missing value there, and nobody's initials.
     quoted = head[row].startswith('"') and head[row].rstrip().endswith('"')
+    spaced = _space_before_quotes(head[row:], delimiter)
+
+    def parse(block: str, columns: Iterable[int], plain: Collection[int]) -> pd.DataFrame:
+        types = {
+            str(i): pa.string() if i in plain else pa.dictionary(pa.int32(), pa.string())
+            for i in columns
+        }
+        return _parse(block, delimiter, len(header) + len(spare), types, quoted and not spaced)
 
     def blocks(wanted: Sequence[int], plain: Collection[int]) -> Iterator[pd.DataFrame]:
         block = "".join(itertools.islice(rest, len(head))) + text.read(BLOCK_CHARACTERS)
         while True:
             block = _short_lines(_to_end_of_row(block, rest, delimiter))
-            types = {
-                str(i): pa.string() if i in plain else pa.dictionary(pa.int32(), pa.string())
-                for i in [*wanted, *spare]
-            }
-            frame = _parse(block, delimiter, len(header) + len(spare), types, quoted)
+            block = _without_spaces(block, delimiter) if spaced else block
+            frame = parse(block, [*wanted, *spare], plain)
             if any(frame.pop(str(i)).dropna().str.strip().any() for i in spare):
                 raise TreadError(
                     f"the rows have {width} cells, but the header names {len(header)}. Name every "
                     f"column, and put quotes around cells that hold {delimiter!r}."
                 )
-            yield frame
+            empty = frame.isna().to_numpy().all(axis=1)
+            if empty.any() and len(wanted) < len(header):  # other columns may hold something
+                empty = parse(block, range(len(header)), ()).isna().to_numpy().all(axis=1)
+            yield frame[~empty] if empty.any() else frame
             if not (block := text.read(BLOCK_CHARACTERS)):
                 return
 
-    return Grid(header, blocks, delimiter)
+    # In our own files, whose text is all quoted, a label such as 1,2 must come back as it is.
+    commas = delimiter == ";" or (delimiter != "," and not quoted)
+    return Grid(_names(header), blocks, delimiter, typed=False, decimal_commas=commas)
+
+
+def _names(header: Sequence[str]) -> list[str]:
+    return unescaped(pa.array(header, pa.string())).to_pylist()
+
+
+def _space_before_quotes(lines: Sequence[str], delimiter: str) -> bool:
+    """Arrow would take the quotes of ``a, "b"`` for a part of the cell."""
+    kept, skipped = (
+        [
+            c.strip()
+            for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=s)
+            for c in row
+        ]
+        for s in (False, True)
+    )
+    return kept != skipped
+
+
+def _without_spaces(block: str, delimiter: str) -> str:
+    rows = csv.reader(io.StringIO(block), delimiter=delimiter, skipinitialspace=True)
+    csv.writer(tidy := io.StringIO(), delimiter=delimiter).writerows(rows)
+    return tidy.getvalue()
 
 
 def _short_lines(text: str) -> str:
@@ -226,7 +280,7 @@ def _workbook(file: IO[bytes], known: Collection[str]) -> Grid:
     import python_calamine as calamine
 
     if zipfile.is_zipfile(file):
-        _check_workbook_size(zipfile.ZipFile(file))
+        check_workbook_size(zipfile.ZipFile(file))
     file.seek(0)
     best: tuple[int, list] = (-1, [])
     try:
@@ -244,7 +298,7 @@ def _workbook(file: IO[bytes], known: Collection[str]) -> Grid:
         ) from error
     if not best[1]:
         raise TreadError("the workbook is empty. A table needs a header row.")
-    header, *body = best[1]
+    header, *body = (cells for cells in best[1] if cells.count("") < len(cells))
 
     def blocks(wanted: Sequence[int], plain: Collection[int]) -> Iterator[pd.DataFrame]:
         columns = {}
@@ -258,10 +312,10 @@ def _workbook(file: IO[bytes], known: Collection[str]) -> Grid:
                 columns[i] = pd.Series(map(cell_text, cells), dtype="str")
         yield pd.DataFrame(columns)
 
-    return Grid(list(map(cell_text, header)), blocks)
+    return Grid(_names(list(map(cell_text, header))), blocks, typed=False)
 
 
-def _check_workbook_size(archive: zipfile.ZipFile) -> None:
+def check_workbook_size(archive: zipfile.ZipFile) -> None:
     """The reader fills the whole rectangle of a sheet, so one far cell could take all memory."""
     cure = "Delete stray cells, or save the table as CSV or Parquet."
     if sum(entry.file_size for entry in archive.infolist()) > MAX_WORKBOOK_BYTES:

@@ -13,12 +13,11 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 from pandas.api.types import union_categoricals
 
 from tread.formats import locations
-from tread.formats.cells import FORMULA, PLAIN_NUMBER, as_dates, as_numbers, as_text, cell_text
+from tread.formats.cells import as_dates, as_numbers, as_paths, as_text, cell_text, escaped
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.formats.table_files import DAMAGE, MAX_COLUMNS, Grid, name_key, open_grid
@@ -26,6 +25,7 @@ from tread.formats.table_files import DAMAGE, MAX_COLUMNS, Grid, name_key, open_
 __all__ = [
     "as_dates",
     "as_numbers",
+    "as_paths",
     "as_text",
     "check_table_suffix",
     "find_column",
@@ -41,9 +41,9 @@ log = logging.getLogger(__name__)
 Table: TypeAlias = Location | pd.DataFrame
 
 WRITTEN_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
-_PATHS = re.compile(
-    r"query|(file|mask|item)(_a|_b|_query|_item)?"
-)  # these keep their exact spelling
+# Paths keep their exact spelling, and a name such as 1,2 is no number.
+_PATHS = re.compile(r"query|(file|mask|item)(_a|_b|_query|_item)?")
+_NAMES = re.compile(r"(source|group|person|examiner)(_a|_b|_query|_item)?")
 
 
 def read_table(
@@ -109,6 +109,8 @@ def iter_table(
         start = 0
         for raw in grid.blocks(wanted, {i for i in wanted if names[i] in numbers}):
             block = raw.set_axis([names[i] for i in wanted], axis="columns")
+            if not grid.typed and len(wanted) > 1:
+                block = _without_headers(block, [grid.header[i] for i in wanted])
             if _ends_in_total(block):
                 log.warning("%s: the row of totals at the end is left out.", table_name(source))
                 block = block.iloc[:-1]
@@ -121,16 +123,30 @@ def iter_table(
                         cells, table_name(source), semicolons=grid.delimiter == ";"
                     )
                 elif name in known or cells.dtype.kind == "O":
+                    key = name_key(name)
+                    label = not _PATHS.fullmatch(key)
                     block[name] = as_text(
                         cells,
                         categorical=categorical,
-                        unescape=bool(grid.delimiter),
-                        label=not _PATHS.fullmatch(str(name)),
+                        unescape=not grid.typed,
+                        label=label,
+                        commas=grid.decimal_commas and label and not _NAMES.fullmatch(key),
+                        semicolons=grid.delimiter == ";",
                     )
                 empty &= block[name].isna().to_numpy()
             # Where columns were left out, a row that is empty here may hold something there.
             drop = empty.any() and len(wanted) == sum(map(bool, names))
             yield block[~empty] if drop else block
+
+
+def _without_headers(block: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame:
+    """Tables that are pasted below each other repeat their header."""
+    again = np.ones(len(block), bool)
+    for (_, cells), name in zip(block.items(), header, strict=True):
+        again &= (cells == name).to_numpy(bool, na_value=False)
+        if not again.any():
+            return block
+    return block[~again]
 
 
 def _ends_in_total(block: pd.DataFrame) -> bool:
@@ -241,17 +257,12 @@ def _arrow(frame: pd.DataFrame, *, for_text: bool) -> pa.Table:
             array = array.combine_chunks()
             labels = array.dictionary.cast(pa.string())
             array = pa.DictionaryArray.from_arrays(
-                array.indices.cast(pa.int32()), _inert(labels) if for_text else labels
+                array.indices.cast(pa.int32()), escaped(labels) if for_text else labels
             )
         elif for_text and array.type in (pa.string(), pa.large_string()):
-            array = _inert(array.cast(pa.string()))
+            array = escaped(array.cast(pa.string()))
         arrays.append(array)
     names: Sequence[str] = table.column_names
     if for_text:
-        names = _inert(pa.array(names, pa.string())).to_pylist()
+        names = escaped(pa.array(names, pa.string())).to_pylist()
     return pa.table(arrays, names=names, metadata=table.schema.metadata)
-
-
-def _inert(text: pa.Array) -> pa.Array:
-    number = pc.match_substring_regex(text, f"^{PLAIN_NUMBER}$")
-    return pc.if_else(number, text, pc.replace_substring_regex(text, f"^({FORMULA})", r"'\1"))
