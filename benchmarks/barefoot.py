@@ -38,7 +38,11 @@ def edge_axes(items):
     axes = discriminants(residuals.T @ residuals / (2 * len(means)), means, ridge=0.02, most=40)
     between = np.maximum((means @ axes).var(axis=0) - 1 / 3, 0.05)
     axes *= np.sqrt(between / (1 + 2 * between)) / (1 + between) ** 0.25
-    return {"centre": centre.round(2).tolist(), "axes": axes.round(4).tolist()}
+    return {
+        "usual_distance": round(float(np.quantile(np.linalg.norm(edges @ axes, axis=1), 0.95)), 1),
+        "centre": centre.round(2).tolist(),
+        "axes": axes.round(4).tolist(),
+    }
 
 
 def fit(people=400):
@@ -101,10 +105,12 @@ def main():
         table(title, ["fused"], lambda: pages(n, TEST_SEED, 300), np.arange(3 * n) // 3)
 
     folder = data("pressure-steps")
-    steps = read_table(folder / "manifest.csv").iloc[::2]
-    real = [KIND.read(Evidence((folder / file).read_bytes(), ppi=5)) for file in steps["file"]]
+    steps = read_table(folder / "manifest.csv")
     names = ["fused", "widths", "geometry", "silhouette", "fourier"]
-    table("Real pressure images, 6 people", names, lambda: real, steps["source"].to_numpy())
+    for which, half in (("even", steps.iloc[::2]), ("odd", steps.iloc[1::2])):
+        real = [KIND.read(Evidence((folder / file).read_bytes(), ppi=5)) for file in half["file"]]
+        title = f"Real pressure images, 6 people, the {which} steps"
+        table(title, names, real.copy, half["source"].to_numpy())
 
 
 if __name__ == "__main__":

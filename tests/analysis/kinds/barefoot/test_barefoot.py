@@ -118,6 +118,18 @@ def test_the_default_separates_feet(pages):
     assert found.features["same_side"][0, 7] == 0 and np.isnan(found.features["creases"][0, 8])
 
 
+def test_a_shared_departure_from_the_simulator_does_not_make_two_feet_mates(pages):
+    method = KIND.method("fused")
+    items = [method.prepare(page) for page in pages[::3]]
+    # Another way of printing moves every foot's edges alike.
+    shift = np.random.default_rng(0).normal(0, 15, len(items[0]["edges"])).astype(np.float32)
+    moved = [item | {"edges": item["edges"] + shift} for item in items]
+    others = ~np.eye(len(items), dtype=bool)
+    found = method.compare(moved, moved, others)
+    assert found.features["edges"][others].min() > 1.3  # as alike as most mates
+    assert found.score[others].max() < 0
+
+
 @pytest.mark.parametrize(
     "name", [name for name in KIND.methods if name not in ("fused", "minutiae")]
 )

@@ -73,6 +73,20 @@ def _on_axes(edges: np.ndarray, fitted: Mapping) -> np.ndarray:
     return centred_edges(edges, np.array(fitted["centre"])) @ np.array(fitted["axes"])
 
 
+def _edge_trust(a: Sequence[Prepared], b: Sequence[Prepared], fitted: Mapping) -> np.ndarray:
+    """The share of its weight that the edge matcher keeps, from 0 to 1.
+
+    Its axes hold for prints like those that they were fitted to. A print that lies k times as far
+    out as those do is taken to be k times as noisy, and evidence falls with the variance. Otherwise
+    two feet would count as alike for being unlike the simulator's in the same way.
+    """
+    far_a, far_b = (
+        np.linalg.norm(_on_axes(stacked(side, "edges"), fitted), axis=1) / fitted["usual_distance"]
+        for side in (a, b)
+    )
+    return 2 / np.add.outer(far_a.clip(1) ** 2, far_b.clip(1) ** 2)
+
+
 def matchers(
     a: Sequence[Prepared], b: Sequence[Prepared], fitted: Mapping
 ) -> dict[str, np.ndarray]:
@@ -99,9 +113,11 @@ def matchers(
 def compare(a: Sequence[Prepared], b: Sequence[Prepared], wanted: np.ndarray) -> Tile:
     fitted = model()
     found = matchers(a, b, fitted)
+    weights = dict(fitted["weights"])
+    weights["edges"] *= _edge_trust(a, b, fitted)
     score = np.zeros(wanted.shape)
     for name, values in found.items():
-        score += fitted["weights"][name] * np.nan_to_num(values - fitted["neutral"][name])
+        score += weights[name] * np.nan_to_num(values - fitted["neutral"][name])
     same_side = stacked(a, "left") == stacked(b, "left").T
     shared = np.full(wanted.shape, np.nan, np.float32)
     ridged_a, ridged_b = (np.array([len(item["minutiae"]) > 0 for item in side]) for side in (a, b))
@@ -129,5 +145,5 @@ def _scan(query: Prepared) -> Callable[[np.ndarray], np.ndarray]:
 
 
 FUSED = Method(
-    1, prepare, compare, FEATURES, max_tile_items=256, first_pass=FirstPass(_sketch, _scan)
+    2, prepare, compare, FEATURES, max_tile_items=256, first_pass=FirstPass(_sketch, _scan)
 )
