@@ -1,7 +1,10 @@
 import contextlib
+import io
 import json
+import re
 
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -44,6 +47,49 @@ def test_small_exports(device, newline):
     assert by_frame[~np.isnan(by_frame)].tolist() == list(range(1, 9))
     assert (found.device, len(by_frame), found.rate_hz) == (device, 2, pytest.approx(50))
     assert found.cell_mm == (None if device in ("pedar", "stappone") else (7, 5))
+
+
+def as_workbook(rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append([float(c) if re.fullmatch(r"[\d.]+", c) else c for c in row])
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def as_text(rows, separator, mark=".", quote=""):
+    rows = [[quote + re.sub(r"\.(?=\d)", mark, c) + quote for c in row] for row in rows]
+    return "\r\n".join(map(separator.join, rows))
+
+
+SAVED = {
+    "semicolons": lambda rows, _: as_text(rows, ";", ",").encode("utf-8-sig"),
+    "utf-16": lambda rows, _: as_text(rows, "\t", ",").encode("utf-16"),
+    "quotes": lambda rows, own: as_text(rows, own, quote='"').encode(),
+    "title": lambda rows, own: as_text([["Walk 1"], [], *rows, ["", ""]], own).encode(),
+    "workbook": lambda rows, _: as_workbook(rows),
+}
+
+
+@pytest.mark.parametrize("device", EXPORTS)
+@pytest.mark.parametrize("form", SAVED)
+def test_exports_that_a_spreadsheet_saved_again(device, form):
+    text = re.sub(r"\b([37])(?=[ ,\t][48]\b)", r"\1.5", EXPORTS[device]).replace(" .", " 0.")
+    own = "," if "," in text else "\t"
+    clean = read_export(text.encode())
+    found = read_export(SAVED[form]([line.split(own) for line in text.split("\n")], own))
+    assert 3.5 in clean.readings
+    assert found.to_xarray().identical(clean.to_xarray())
+
+
+def test_the_header_of_stappone_in_capitals():
+    assert read_export(EXPORTS["stappone"].upper().replace(",", " , ").encode()).rate_hz == 50
+
+
+def test_decimal_commas_between_commas_are_no_further_cells():
+    text = EXPORTS["tekscan"].replace("ROWS 2", "ROWS 2\nCOLS 1").replace(",B", "")
+    with pytest.raises(TreadError, match="differ in their columns"):
+        read_export(text.encode())
 
 
 @pytest.mark.parametrize("name", [*FILES.split(), "stappone.csv"])
