@@ -53,12 +53,17 @@ class Manifest:
 
 
 def read_manifest(
-    source: Table, *, suffixes: Collection[str], ppi: float | None = None
+    source: Table,
+    *,
+    suffixes: Collection[str],
+    ppi: float | None = None,
+    known: Collection[str] = (),
 ) -> Manifest:
     """Read a manifest, a frame (paths start at the working folder) or a folder.
 
     `suffixes` picks a folder's files, and `ppi` stands in where a row has none. A bad row becomes
-    an item with a `problem`. No item's file is opened.
+    an item with a `problem`. No item's file is opened. Covariates take their spelling in `known`,
+    such as the columns of another manifest.
     """
     where = table_name(source)
     if ppi is not None and not 0 < ppi < math.inf:
@@ -69,7 +74,8 @@ def read_manifest(
         if not isinstance(source, pd.DataFrame) and is_item_name(source, suffixes):
             raise TreadError(f"{where}: this is one item. Name a manifest, or a folder of items.")
         folder = "." if isinstance(source, pd.DataFrame) else locations.parent(source)
-        table = read_table(source, required=["file"], optional=COLUMNS, max_rows=MAX_ITEMS)
+        known = [*known, *COLUMNS]
+        table = read_table(source, required=["file"], optional=known, max_rows=MAX_ITEMS)
         table = table.apply(as_text)
     if not 0 < len(table) <= MAX_ITEMS:
         raise TreadError(f"{where}: it lists {len(table):,} items. List from 1 to {MAX_ITEMS:,}.")

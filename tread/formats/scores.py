@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +14,15 @@ import pandas as pd
 from tread.formats import locations
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
+from tread.formats.manifest import COLUMNS
+from tread.formats.table_files import name_key
 from tread.formats.tables import iter_table, table_columns, table_name, write_table
 
 FORMAT, VERSION = "tread-scores", 1
 KNOWN = ("item_a", "item_b", "score", "status", "reason", "matcher")
+_NUMBERS = ("gap_days", "overlap_cm2", "sampling_weight")
+_OTHER_SIDE = {"a": "b", "b": "a", "query": "item", "item": "query"}
+_SIDED = re.compile(r"(?i)(.*?)[\s_]+(a|b|query|item)")
 
 _MATCHER = re.compile(r"tread:([^:]+):([^:]+):(\d+)(?::(\w+))?")
 
@@ -129,8 +135,26 @@ def _matcher_label(matcher: Mapping[str, Any] | None) -> str:
     return ":".join(["tread", *(str(part) for part in parts if part is not None)])
 
 
+def _one_spelling(names: Collection[str]) -> dict[str, str]:
+    """Our names for columns, by `name_key`.
+
+    ``DATE A`` is ``date_a``, or a check on the dates would pass for want of them.
+    """
+    keys = Counter(map(name_key, names))
+    labels, spelled = {name: name for name in COLUMNS}, {name: name for name in _NUMBERS}
+    for name in names:
+        if sided := _SIDED.fullmatch(name):
+            label, side = name_key(sided[1]), sided[2].lower()
+            if label in labels or f"{label}_{_OTHER_SIDE[side]}" in keys:
+                spelled[name_key(name)] = f"{labels.setdefault(label, sided[1])}_{side}"
+    return {key: name for key, name in spelled.items() if keys[key] == 1}
+
+
 def _flat(source: Location | pd.DataFrame, allow_pending: bool) -> ScoreTable:
-    name, names = table_name(source), table_columns(source, known=KNOWN)
+    known = [*KNOWN, "query", "item"]  # a search is opened here too
+    name, names = table_name(source), table_columns(source, known=known)
+    spelled = _one_spelling(names)
+    names = [spelled.get(name_key(own), own) for own in names]
     attrs = _stored_attrs(source)
     label = ""
     if "matcher" in names:
@@ -147,7 +171,7 @@ def _flat(source: Location | pd.DataFrame, allow_pending: bool) -> ScoreTable:
         ours = ["score", "sampling_weight", *attrs.get("features", ())]
         for chunk in iter_table(
             source,
-            optional=KNOWN if columns is None else ["matcher"] * bool(label),
+            optional=known if columns is None else ["matcher"] * bool(label),
             numbers=[*numbers, *(own for own in ours if columns is None or own in columns)],
             columns=columns,
             categorical=True,
@@ -157,6 +181,10 @@ def _flat(source: Location | pd.DataFrame, allow_pending: bool) -> ScoreTable:
                     f"{name}: it mixes scores of {label} and {other.iloc[0]}, which are on "
                     "different scales. Score all pairs with one method."
                 )
+            if columns is None:
+                chunk.columns = [
+                    own if own in numbers else spelled.get(name_key(own), own) for own in chunk
+                ]
             yield chunk
 
     def digest() -> str:

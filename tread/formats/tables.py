@@ -31,6 +31,7 @@ __all__ = [
     "find_column",
     "iter_table",
     "read_table",
+    "respell_paths",
     "table_columns",
     "table_name",
     "write_table",
@@ -164,6 +165,12 @@ def find_column(names: Iterable[str], name: str) -> str | None:
     """How a table spells the column that a user calls `name`, if it has it."""
     matches = [found for found in names if name_key(found) == name_key(name)]
     return name if name in matches else next(iter(matches), None)
+
+
+def respell_paths(paths: pd.Series, files: pd.Series | pd.Index) -> pd.Series:
+    """`paths`, each as `files` spells it if they differ only in slashes."""
+    own = dict(zip(as_paths(pd.Series(files)), files, strict=True))
+    return as_paths(paths).map(own).astype("str").fillna(paths.astype("str"))
 
 
 def table_name(source: object) -> str:

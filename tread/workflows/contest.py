@@ -15,7 +15,7 @@ from tread.formats.locations import Location
 from tread.formats.manifest import Manifest
 from tread.formats.provenance import provenance
 from tread.formats.scores import ScoreTable, open_scores, read_scores
-from tread.formats.tables import Table, write_table
+from tread.formats.tables import Table, respell_paths, write_table
 from tread.stats.conditions import is_gap
 from tread.stats.contest import OVERALL, Course, Outcomes, cells_of, judge, standings
 from tread.stats.pairs import both_ids, feature_values, has_status
@@ -203,7 +203,8 @@ def _run(course: Course, table: ScoreTable, files: tuple[pd.Index, pd.Index], se
         values = feature_values(chunk, ["score"])[:, 0]
         for sides in ("ba", "ab") if course.one_manifest else ("ab",):
             a, b = (
-                own.get_indexer(chunk[f"item_{x}"]) for own, x in zip(files, sides, strict=True)
+                own.get_indexer(respell_paths(chunk[f"item_{x}"], own))
+                for own, x in zip(files, sides, strict=True)
             )
             known = (a >= 0) & (b >= 0)
             scores[a[known], b[known]], given[a[known], b[known]] = values[known], True

@@ -9,7 +9,7 @@ import pandas as pd
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.formats.provenance import provenance
-from tread.formats.scores import is_zarr, open_scores
+from tread.formats.scores import KNOWN, is_zarr, open_scores
 from tread.formats.tables import Table, read_table, table_columns, table_name
 from tread.stats.accuracy import DEFAULT_FMR, Accuracy, accuracy
 from tread.stats.covariates import by_covariate
@@ -90,7 +90,7 @@ def summarise(pairs: Pairs, results: Sequence[Accuracy], seed: int) -> dict[str,
 def _is_search(table: Any) -> bool:
     if not isinstance(table, Table) or is_zarr(table_name(table)):
         return False
-    return {"query", "rank"} <= set(table_columns(table, known=["query", "rank"]))
+    return {"query", "rank"} <= set(table_columns(table, known=["query", "rank", *KNOWN]))
 
 
 def _search(

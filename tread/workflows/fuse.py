@@ -12,7 +12,7 @@ from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.formats.provenance import provenance, sha256
 from tread.formats.scores import ScoreTable, open_scores, read_scores, write_scores
-from tread.formats.tables import check_table_suffix, find_column, write_table
+from tread.formats.tables import as_paths, check_table_suffix, find_column, write_table
 from tread.stats import fusion
 from tread.stats.pairs import is_copy
 from tread.workflows.outputs import made_from
@@ -190,7 +190,7 @@ def _keyed(table: ScoreTable, sides: Sequence[str], on: Sequence[str]) -> pd.Dat
         kept = [name for name in rows if name.endswith(tuple(f"_{side}" for side in sides))]
         kept += [name for name in rows if name.startswith("gallery_")]
     rows = rows.dropna(subset=names[:1] if searches else names)
-    first, second = (rows[name].astype("str").fillna("") for name in names)
+    first, second = (as_paths(rows[name]).fillna("") for name in names)
     swap = (first > second) & (not searches)
     rows = rows[[name for name in dict.fromkeys([*names, *kept, "value", "copy"]) if name in rows]]
     rows = rows.assign(first=first.mask(swap, second), second=second.mask(swap, first))

@@ -11,18 +11,22 @@ from tread.analysis.kinds import load_kind
 from tread.analysis.kinds.contract import Kind
 from tread.formats import locations
 from tread.formats.errors import TreadError
-from tread.formats.manifest import Item, Manifest, is_item_name, read_manifest
+from tread.formats.manifest import COLUMNS, Item, Manifest, is_item_name, read_manifest
 from tread.formats.pressure import device_of
 from tread.formats.tables import Table, table_columns
 
 
-def read_items(source: Table, kind: Kind | str, ppi: float | None = None) -> Manifest:
+def read_items(
+    source: Table, kind: Kind | str, ppi: float | None = None, known: Collection[str] = ()
+) -> Manifest:
     """For a study, call it on what `made_from` yields."""
-    return read_manifest(source, suffixes=_kind(kind).suffixes, ppi=ppi)
+    return read_manifest(source, suffixes=_kind(kind).suffixes, ppi=ppi, known=known)
 
 
 def is_item(source: Table, suffixes: Collection[str]) -> bool:
     """Whether this is one item and no manifest. Devices, too, write CSV files and workbooks."""
+    if ".csv" in suffixes:
+        suffixes = {*suffixes, ".xlsx"}
     if isinstance(source, pd.DataFrame) or Path(source).suffix.lower() not in suffixes:
         return False
     if is_item_name(source, suffixes):
@@ -31,7 +35,7 @@ def is_item(source: Table, suffixes: Collection[str]) -> bool:
         if device_of(file.read(2000)) not in (None, "footscan"):  # any workbook passes for that
             return True
     try:
-        return "file" not in table_columns(source, known=["file"])
+        return "file" not in table_columns(source, known=COLUMNS)
     except TreadError:
         return True
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
+from tread.formats.manifest import LABELS
 from tread.formats.provenance import provenance
 from tread.formats.scores import ScoreTable
 from tread.formats.tables import find_column
@@ -39,7 +40,9 @@ def read_pairs(
     by: Names = None,
     template: str | int | None = None,
 ) -> Pairs:
-    features, by = listed(features) or ["score"], listed(by)
+    features, by = listed(features) or ["score"], list(map(_own_spelling, listed(by)))
+    given = given and _own_spelling(given)
+    template = _own_spelling(template) if isinstance(template, str) else template
     if missing := [name for name in features if not find_column(table.columns, name)]:
         others = [name for name in table.columns if not name.lower().endswith(("_a", "_b"))]
         raise TreadError(
@@ -47,7 +50,8 @@ def read_pairs(
             f"{', '.join(others)[:400]}."
         )
     design = table.attrs.get("design") or {}
-    shared = _within_design(shared_columns(non_mates), design, table.columns)
+    shared = shared_columns(non_mates)
+    shared = _within_design(shared and tuple(map(_own_spelling, shared)), design, table.columns)
     labels = [name for name in (*(shared or ()), given, *by) if name and not is_gap(name)]
     columns = wanted_columns([*labels, template] if isinstance(template, str) else labels)
 
@@ -75,6 +79,11 @@ def read_pairs(
     if pairs.sampled:
         cautions.append("Some pairs are a random sample, weighted to stand for all of them.")
     return replace(pairs, cautions=tuple(cautions))
+
+
+def _own_spelling(label: str) -> str:
+    """Asked for as ``Group``, the column would no longer be found as ``group``."""
+    return find_column(LABELS, label) or label
 
 
 def _within_design(

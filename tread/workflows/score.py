@@ -116,9 +116,9 @@ def planned(
     prepared = Cache(matcher, cache or _shared_cache(scheduler, out))
     outputs = {"scores": out, "cache": prepared.location} if register else {}
     with made_from(manifest, **outputs) as first, made_from(against, **outputs) as second:
-        manifests = [
-            read_items(table, matcher.kind, ppi) for table in (first, second)[: len(sources)]
-        ]
+        manifests = [read_items(first, matcher.kind, ppi)]
+        if against is not None:
+            manifests.append(read_items(second, matcher.kind, ppi, list(manifests[0].table)))
         if against is None and len(manifests[0].items) < 2:
             raise TreadError(
                 f"{table_name(manifest)}: it has one item, and so no pair. Add more, or give "

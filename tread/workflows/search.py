@@ -23,7 +23,7 @@ from tread.formats import locations
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.formats.provenance import provenance
-from tread.formats.tables import Table, check_table_suffix, table_name, write_table
+from tread.formats.tables import Table, check_table_suffix, find_column, table_name, write_table
 from tread.workflows.index import report_problems
 from tread.workflows.items import is_item, read_items
 from tread.workflows.outputs import made_from
@@ -72,7 +72,9 @@ def search(
             source = pd.DataFrame({"file": [str(source)], "mask": [mask and str(mask)]})
         elif mask or crop:
             raise TreadError("--mask and --crop are for one file. A manifest has a mask column.")
-        manifest = read_items(source, kind, ppi)
+        manifest = read_items(source, kind, ppi, list(gallery.items))
+        if template:
+            template = find_column([*gallery.items, *manifest.table], template) or template
         if template and template not in manifest.table and template not in gallery.items:
             raise TreadError(
                 f"Neither {table_name(queries)} nor the gallery has a column {template!r} for "

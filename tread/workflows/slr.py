@@ -12,7 +12,7 @@ from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.formats.provenance import provenance, sha256
 from tread.formats.scores import open_scores, write_scores
-from tread.formats.tables import check_table_suffix, table_name
+from tread.formats.tables import check_table_suffix, find_column, table_name
 from tread.stats.conditions import condition_levels
 from tread.stats.pairs import GAP
 from tread.stats.slr.model import EVERY_PAIR, SlrModel, default_method, fit_model
@@ -40,7 +40,8 @@ def slr_fit(
     """Fit a model to `score`, or to the named `features`. Raises if the data support none.
 
     `given` fits one ratio for each level of a label, or for each band of ``gap_days``. `anchor`
-    names one source, whose own mates are then set against its pairs with other sources.
+    names one source, whose own mates are then set against its pairs with other sources. Without
+    `given`, the bands are fitted too wherever the mates' scores change with the gap.
     """
     chosen: dict[str, Any] = {"features": features, "non_mates": non_mates}
     chosen |= {"given": given, "anchor": anchor}
@@ -89,11 +90,16 @@ def slr_apply(
     """
     fitted, reasons = load_model(model), Counter[str]()
     table = open_scores(scores, allow_pending=allow_pending)
+    shared = fitted.background.non_mates_share if fitted.background else []
+    needed = [f"{label}_{side}" for label in (*shared, fitted.given) if label for side in "ab"]
 
     def blocks() -> Iterator[pd.DataFrame]:
         for chunk in table.chunks(numbers=[*fitted.features, *NUMBERS]):
+            # The model's own table may have spelled a covariate in another letter case.
+            found = {name: find_column(chunk, name) for name in needed if name not in chunk}
+            aliases = {name: chunk[own] for name, own in found.items() if own}
             with blaming(scores):
-                block = fitted.apply(chunk)
+                block = fitted.apply(chunk.assign(**aliases)).drop(columns=list(aliases))
             reasons.update(block["reason"][block["log10_lr"].isna()].value_counts().to_dict())
             yield block
         for note in fitted.notes:
@@ -137,13 +143,15 @@ def ratio_for_pair(
     stratum = condition_levels(pair, model.given)[0] if model.given else EVERY_PAIR
     background = model.strata[stratum].background if stratum in model.strata else model.background
     assert background is not None
-    of_others = tuple(f"{name}: " for name in model.strata if name != stratum)
+    bands = model.bands_for(gap_days)
+    of_others = tuple(f"{name}: " for name in model.curves if name not in (stratum, *bands))
     notes = [note for note in model.notes if not note.startswith(of_others)]
     return {
         **{name: float(row[name]) for name in ("log10_lr", "low", "high")},
         **texts,
         "population": background.population,
         "stratum": stratum if stratum in model.strata else None,
+        "gap_bands": bands,
         "cautions": [*notes, *background.unchecked(gap_days, capture)],
     }
 

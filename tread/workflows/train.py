@@ -14,8 +14,9 @@ from tread.analysis.kinds import load_kind
 from tread.formats import locations
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
+from tread.formats.manifest import COLUMNS
 from tread.formats.provenance import provenance, sha256
-from tread.formats.scores import ScoreTable, is_zarr, open_scores, read_scores, write_scores
+from tread.formats.scores import KNOWN, ScoreTable, is_zarr, open_scores, read_scores, write_scores
 from tread.formats.tables import check_table_suffix, table_columns, table_name
 from tread.stats.accuracy import accuracy
 from tread.stats.contest import auc_gain
@@ -164,7 +165,7 @@ def _is_scores(source: Any) -> bool:
             return True
         if locations.is_folder(source):
             return False
-    return "file" not in table_columns(source, known=["file"])
+    return "file" not in table_columns(source, known=[*COLUMNS, *KNOWN])
 
 
 def _needed_pairs(manifest: Any, kind: str, truth: str, shared: list[str]) -> str:

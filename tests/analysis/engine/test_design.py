@@ -34,6 +34,8 @@ def test_a_list_is_scored_in_either_order_and_opens_only_its_items(study, toy):
     study.score(pairs=pd.concat([listed, listed]))
     assert pairs_of(study.check(whole=False)) == pairs_of(listed)
     assert (toy.work["items"], toy.work["pairs"]) == (3, 2)
+    study.score(pairs=".\\" + listed)
+    assert pairs_of(study.check(whole=False)) == pairs_of(listed)
     with pytest.raises(TreadError, match="not in the manifest"):
         study.score(pairs=listed.assign(item_b="2.txt"))
 

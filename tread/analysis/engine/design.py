@@ -11,7 +11,7 @@ import pandas as pd
 from tread.formats import locations
 from tread.formats.errors import TreadError
 from tread.formats.provenance import sha256
-from tread.formats.tables import Table, find_column, read_table, table_name
+from tread.formats.tables import Table, find_column, read_table, respell_paths, table_name
 from tread.stats.pairs import label_ids
 
 _FORMS = "all, close, close:COLUMNS, sample:N, sample:N:COLUMNS or a table of item_a and item_b"
@@ -69,6 +69,7 @@ def _read_list(source: Table, sides: Sequence[pd.DataFrame]) -> pd.DataFrame:
     where = table_name(source)
     listed = read_table(source, required=["item_a", "item_b"], columns=[]).dropna(how="all")
     for column, side in (("item_a", sides[0]), ("item_b", sides[-1])):
+        listed[column] = respell_paths(listed[column], side["file"])
         if (unknown := listed[column][~listed[column].isin(side["file"])]).size:
             raise TreadError(
                 f"{where}: {unknown.size:,} values of {column}, such as {unknown.iloc[0]!r}, are "
