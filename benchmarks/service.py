@@ -80,7 +80,7 @@ def uploads(study, volunteers):
     ]
 
 
-def dashboard(study, prints):
+def fill(study, prints):
     """Six prints, two photos of the shoe and one refusal for each volunteer, over a year."""
     rng, rows = np.random.default_rng(0), {Volunteer: [], Shoes: [], Kit: [], Photo: []}
     for number in range(-(-prints // 6)):
@@ -106,10 +106,15 @@ def dashboard(study, prints):
                 | {"in_manifest": page < 6, "priority": 2, "day": at.date(), "created_at": at}
                 | {"blur_mm": rng.gamma(6, 0.03), "photo_ppi": rng.normal(240, 60)}
                 | {"print_key": "p" * 54, "photo_key": "p" * 54}
+                | {"ppi": 300, "foot": "left", "subject": "step", "replicate": page + 1}
             )
     with study.writing() as db:
         for table, values in rows.items():
             db.execute(insert(table.__table__), values)
+
+
+def dashboard(study, prints):
+    fill(study, prints)
     lead, times = Visitor(create_app(study)).signed_in("admin"), []
     for _ in range(3):
         started = np.array([time.perf_counter(), time.process_time()])

@@ -1,12 +1,9 @@
-"""Time and peak memory of the commands, on simulated inputs of a small size and ten times that.
+"""Time and peak memory of every command and page, on simulated inputs of two sizes.
 
-python -m benchmarks.timings [WORD ...]    # only the jobs that hold one of the words
+python -m benchmarks.timings [WORD ...]    # only the jobs that hold one of the words, or `web`
 """
 
 import contextlib
-import functools
-import io
-import itertools
 import os
 import re
 import shutil
@@ -14,108 +11,81 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
+from benchmarks import pages
 from benchmarks.common import print_table
-from tread.analysis.kinds import load_kind
-from tread.cli import main as tread
+from benchmarks.inputs import filled, quietly
 
-SEED = 4711  # nothing was tuned on it
 KINDS = "shoe", "toolmark", "pressure", "gait", "barefoot", "outsole", "tattoo"
 ONE_SIZE = [
     "--help",
-    "check {photo}",
     *(f"compare {{{kind}_a}} {{{kind}_b}} --kind {kind}" for kind in KINDS),
     "compare {shoe_a} {shoe_b} --report out/pair.html",
     "align {shoe_a} {shoe_b} --out out/overlay.png",
     "combine {shoe_a} {shoe_b} --out out/one.png",
-    "measure {barefoot_a}",
-    "toolmark signature {toolmark_a} --out out/signature.csv",
     "stature estimate --foot-length 262",
+    "study init --study out/study",
 ]
 TWO_SIZES = [
     "kit --count {count} --out out/kit.pdf",
-    *(f"score {{{kind}}} --kind {kind} --out out/scores.zarr" for kind in KINDS[:5]),
+    "check {photo.jpg}",
+    "study status --study {study}",
+    "study verify --study {study}",
+    "study export --study {study} --out out/prints.zip",
+    "study backup --study {study} --out out/backup",
+    "study restore {backup} --study out/study",
+    *(f"score {{{kind}}} --kind {kind} --out out/scores.zarr" for kind in KINDS),
     "analyze {shoe} --out out/results",
+    *(f"index {{{kind}}} --kind {kind} --out out/index" for kind in KINDS),
     *(f"search {{{kind}_index}} {{{kind}_a}} --out out/ranks.csv" for kind in KINDS),
+    "evaluate {scores.csv}",
+    "evaluate {scores.csv} --report out/report.html",
+    "slr fit {scores.csv} --out out/slr.json",
+    "slr apply {model.json} {scores.csv} --out out/ratios.csv",
+    "slr validate {scores.csv}",
+    "slr study {scores.csv}",
+    "effects {scores.csv} --by load",
+    "errors {responses.csv}",
+    "errors {responses.csv} --report out/report.html",
+    "frequency {sample.csv} --of design",
+    "frequency {marks.csv} --contact {contact.csv}",
+    "contest {walkers} --kind gait --out out/contest",
+    "train {scores.csv} --features score,second --out out/forest.json",
+    "predict {forest.json} {scores.csv} --out out/learned.csv",
+    "learn {walkers} --kind gait --out out/subspace.json",
+    "fuse {scores.csv} {other.csv} --out out/fused.csv",
+    "rectify {scene.jpg} --out out/mark.png",
     "clean {shoe} --out out/cleaned",
+    "damage {replicates} --out out/damage.csv",
+    "deform {replicates} --out out/deformation.csv",
     "wear {shoe} --out out/wear.csv",
-    "evaluate {scores}",
-    "slr fit {scores} --out out/slr.json",
-    "slr apply {model} {scores} --out out/ratios.csv",
-    "slr validate {scores}",
-    "effects {scores} --by load",
-    "errors {responses}",
-    "frequency {sample} --of design",
+    "wear {sole.stl} {worn.stl}",
+    "sole-print {sole.stl} --out out/print.png",
+    "outsole train {designs} --steps 5 --out out/fusion.json",
+    "outsole find {frames} --out out/soles",
+    "outsole restore {frames} --out out/restored",
+    "elements crops {crops.csv}",
+    "elements soles {frames}",
+    "elements train {crops.csv} --out out/elements.json",
+    "toolmark info {scan.x3p}",
+    "toolmark convert {scan.x3p} --out out/scan.x3p",
+    "toolmark signature {scan.x3p} --out out/signature.csv",
+    "toolmark study {tools} --out out/study",
+    "measure {barefoot} --out out/measures.csv",
+    "silhouettes {video.avi} --out out/walk.npz",
+    "stature fit {people.csv} --population adults --out out/stature.json",
+    "tattoo segment {tattoos} --out out/crops",
+    "tattoo contest {tattoos} -d sift,orb --out out/contest",
 ]
-
-
-def quietly(*words):
-    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-        tread.main([str(word) for word in words], standalone_mode=False)
-
-
-def score_table(wearers):
-    items = pd.DataFrame(
-        itertools.product(range(wearers), "LR", range(4)), columns=["group", "foot", "load"]
-    )
-    items = items.assign(item=items.index, source=items.group.astype(str) + items.foot)
-    a, b = (items.iloc[side].reset_index(drop=True) for side in np.triu_indices(len(items), 1))
-    score = np.random.default_rng(SEED).normal(2.5 * (a.source == b.source))
-    return a.add_suffix("_a").join(b.add_suffix("_b")).assign(score=score)
-
-
-def responses(count):
-    rng = np.random.default_rng(SEED)
-    item, examiner = rng.integers(count // 20, size=count), rng.integers(count // 50, size=count)
-    sure = np.where((item % 2 == 0) ^ (rng.random(count) < 0.03), "identification", "exclusion")
-    conclusion = np.where(rng.random(count) < 0.2, "inconclusive", sure)
-    truth = np.where(item % 2 == 0, "same", "different")
-    return pd.DataFrame(
-        {"examiner": examiner, "item": item, "truth": truth, "conclusion": conclusion}
-    )
-
-
-def sample(count):
-    design = np.random.default_rng(SEED).zipf(1.6, count) % 300
-    return pd.DataFrame({"source": range(count), "group": np.arange(count) // 2, "design": design})
-
-
-@functools.cache
-def made(name, times):
-    """The input that a job names, `times` the small size."""
-    kind, _, part = name.partition("_")
-    path = Path(f"{name}-{times}")
-    if name == "count":
-        return 3 * times
-    if name == "photo":
-        from tread.intake.sheet.codes import SheetCode
-        from tread.intake.sheet.simulator import simulate_photo
-
-        code = SheetCode("7K3M9QXA", "left", "step", 1)
-        path.write_bytes(simulate_photo(code, seed=SEED, megapixels=12))
-    elif name == "model":
-        quietly("slr", "fit", made("scores", times), "--out", path := path.with_suffix(".json"))
-    elif name in (tables := {"scores": score_table, "responses": responses, "sample": sample}):
-        size = round(20 * times**0.5) if name == "scores" else 5000 * times
-        tables[name](size).to_csv(path := path.with_suffix(".csv"), index=False)
-    elif part == "index":
-        quietly("index", made(kind, times), "--kind", kind, "--out", path)
-    elif part:
-        manifest = made(kind, 1)
-        first = pd.read_csv(manifest).iloc["ab".index(part)]
-        ppi = f" --ppi {first.ppi}" if pd.notna(first.get("ppi")) and kind != "shoe" else ""
-        return f"{manifest.parent / first.file}{ppi}"
-    else:
-        return load_kind(kind).simulate(path, groups=times, seed=SEED)
-    return path
+# A small parent, because a child's peak memory starts from its parent's.
+METER = (
+    "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, stdout=s.DEVNULL);"
+    "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+)
 
 
 def afresh(job, times):
-    words = re.sub(r"{(\w+)}", lambda name: str(made(name[1], times)), job).split()
+    words = filled(job, times)
     shutil.rmtree("out", ignore_errors=True)
     shutil.rmtree(os.environ["TREAD_CACHE"], ignore_errors=True)
     return words
@@ -124,12 +94,9 @@ def afresh(job, times):
 def as_command(job, times):
     command = [sys.executable, "-m", "tread", *afresh(job, times)]
     started = time.perf_counter()
-    # A small parent, because a child's peak memory starts from its parent's.
-    meter = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True, "
-    meter += "stdout=s.DEVNULL); print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    done = subprocess.run([sys.executable, "-Sc", meter, *command], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "-Sc", METER, *command], capture_output=True, text=True)
     if done.returncode:
-        sys.exit(f"tread {job} failed:\n{done.stderr}")
+        raise RuntimeError(done.stderr)
     return f"{time.perf_counter() - started:.1f} s, {int(done.stdout) // 1024} MB"
 
 
@@ -141,17 +108,29 @@ def in_python(job):
     return f"{time.perf_counter() - started:.2f} s"
 
 
-def rows(wanted):
-    for job in ONE_SIZE + TWO_SIZES:
-        if not wanted or any(word in job for word in wanted):
+def rows(jobs):
+    for job in jobs:
+        name = re.sub(r" --(out|kind|study|features|population|contact) \S+| out/\S+", "", job)
+        name = " ".join(dict.fromkeys(re.sub(r"_(a|b|index)\b|\.\w+|[{}]", "", name).split()))
+        try:
             warm = in_python(job)
             large = as_command(job, 10) if job in TWO_SIZES else ""
-            name = re.sub(r" --out \S+| --kind \w+|_[ab]|[{}]| out/\S+", "", job)
             yield f"`{name}`", as_command(job, 1), warm, large
+        except Exception as error:
+            print(f"tread {job}: {error!r}", file=sys.stderr)
+            yield f"`{name}`", "failed", "", ""
+
+
+def main(wanted):
+    jobs = [job for job in ONE_SIZE + TWO_SIZES if any(word in job for word in wanted or [""])]
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        os.environ["TREAD_CACHE"] = f"{folder}/cache"
+        if jobs:
+            header = "job", "command, small", "from Python, small", "command, ten times the size"
+            print_table(header, rows(jobs))
+        if not wanted or "web" in wanted:
+            print_table(("request", *(f"{size:,} prints" for size in pages.SIZES)), pages.rows())
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        os.environ["TREAD_CACHE"] = f"{folder}/cache"
-        header = "job", "command, small", "from Python, small", "command, ten times the size"
-        print_table(header, rows(sys.argv[1:]))
+    main(sys.argv[1:])
