@@ -94,6 +94,15 @@ def test_one_pair(table):
     assert "<img" not in render_report(title="", sections=[case_section(model, {}, late)])
 
 
+def test_a_pair_between_two_bands_is_shown_among_both(table):
+    fall = table["gap_days"] / 50 * (table["source_a"] == table["source_b"])
+    model = slr_fit(table.assign(score=table["score"] - fall))
+    ratio = ratio_for_pair(model, {"score": 2.5}, matcher=None, gap_days=20)
+    assert ratio["gap_bands"] == ["0 days", "31 to 90 days"]
+    page = render_report(title="", sections=[case_section(model, {"score": 2.5}, ratio)])
+    assert "the weaker of their ratios" in page and "50 to 50 days" in page
+
+
 def test_study_of_a_table_and_of_a_simulation(run, scores, tmp_path):
     result = json.loads(run("slr", "study", scores, "--repeats", 1, "--json").stdout)
     costs = {row["method"]: row["cllr"] for row in result["methods"]}

@@ -58,7 +58,8 @@ def compare(
     elif result.ratio:
         from tread.report.slr_text import ratio_sentence
 
-        click.echo("\n".join([ratio_sentence(result.ratio), *result.ratio["cautions"]]))
+        note = [f"{result.ratio['note'].capitalize()}."] if result.ratio["note"] else []
+        click.echo("\n".join([ratio_sentence(result.ratio), *note, *result.ratio["cautions"]]))
 
 
 COMMANDS = [compare]

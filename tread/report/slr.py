@@ -22,8 +22,8 @@ def model_section(model: SlrModel) -> Section:
     if not model.usable:
         return Section(title, [Note(f"There is no SLR. {model.reason}", warning=True)])
     blocks: list[Block] = [Note(note, warning=True) for note in model.notes]
-    for name, stratum in list(model.strata.items())[:MAX_STRATA]:
-        facts = {model.given: name} if model.given else {}
+    for name, stratum in list(model.curves.items())[:MAX_STRATA]:
+        facts = text.level_facts(model, name)
         facts["Method"] = f"{model.method}, on {', '.join(stratum.ratio.features)}"
         blocks.append(Facts(facts | text.background_facts(stratum.background)))
         alt = "The scores of mates and non-mates, and the likelihood ratio for each score"
@@ -95,12 +95,15 @@ def case_section(model: SlrModel, values: Mapping[str, float], ratio: Mapping[st
     if ratio["reason"]:
         blocks += [Facts(text.background_facts(model.background))] if model.background else []
     else:
-        stratum = model.strata[ratio["stratum"]]
         blocks += [
             *([Note(f"{ratio['note'].capitalize()}.")] if ratio["note"] else []),
             *(Note(caution, warning=True) for caution in ratio["cautions"]),
-            Plot(model_figure(stratum, dict(values)), "This pair among mates and non-mates"),
-            Facts(text.background_facts(stratum.background)),
-            Bullets(text.MEANING),
         ]
+        for name in ratio["gap_bands"] or [ratio["stratum"]]:
+            stratum = model.curves[name]
+            blocks += [
+                Plot(model_figure(stratum, dict(values)), "This pair among mates and non-mates"),
+                Facts(text.background_facts(stratum.background)),
+            ]
+        blocks.append(Bullets(text.MEANING))
     return Section("The likelihood ratio", blocks)

@@ -78,14 +78,21 @@ def background_facts(background: Background) -> dict[str, str]:
     return {name: text for name, text in facts.items() if text}
 
 
+def level_facts(model: SlrModel, name: str) -> dict[str, str]:
+    """Which pairs one of the model's curves is for."""
+    if model.gap_bands:
+        return {"Time gap": name if name in model.gap_bands else "unknown"}
+    return {model.given: name} if model.given else {}
+
+
 def model_text(model: SlrModel) -> str:
     if not model.usable:
         return f"No SLR. {model.reason}"
     lines = [f"SLR model: {model.method}, on {', '.join(model.features)}"]
-    for name, stratum in model.strata.items():
+    for name, stratum in model.curves.items():
         cap = {"Cap": f"{times(-stratum.ratio.cap)} to {times(stratum.ratio.cap)}"}
         facts = background_facts(stratum.background) | cap
-        lines += [f"{model.given}: {name}"] if model.given else []
+        lines += [f"{label}: {level}" for label, level in level_facts(model, name).items()]
         lines += [f"  {fact}: {text}" for fact, text in facts.items()]
     return "\n".join([*lines, *(f"Note: {note}" for note in model.notes)])
 

@@ -221,10 +221,51 @@ def test_a_pair_outside_the_background_gets_a_reason_and_no_ratio(table, columns
 def test_conditioning_on_the_time_gap(table):
     worn = table.index % 2 == 0
     table = table.assign(gap_days=100 * worn, score=table["score"] - 1.5 * (worn & mated(table)))
-    assert any("--given gap_days" in note for note in fit(table).notes)
     found = ratios(fit(table, given="gap_days"), 4 * [0.5], gap_days=[0, 100, 50, np.nan])
     assert found["log10_lr"][1] > found["log10_lr"][0] + 0.4
     assert "covers only" in found["reason"][2] and "unknown" in found["reason"][3]
+
+
+def worn(table, days=100, fall=2.0):
+    """Half of the pairs are `days` apart, and the mates among those score lower."""
+    apart = table.index % 2 == 0
+    return table.assign(gap_days=days * apart, score=table["score"] - fall * (apart & mated(table)))
+
+
+@both_methods
+def test_by_default_a_pair_is_weighed_against_mates_of_its_own_time_gap(table, method):
+    table, scores, gaps = worn(table), [0.5, 1.5, 0.5, 1.5], [0, 0, 100, 100]
+    model = SlrModel.from_json(fit(table, method).model_dump_json().encode())
+    like = ratios(fit(table, method, given="gap_days"), scores, gap_days=gaps)
+    assert np.allclose(ratios(model, scores, gap_days=gaps)[RATIO], like[RATIO])
+    pooled = ratios(fit(table.drop(columns="gap_days"), method), scores)
+    assert np.allclose(ratios(model, scores)[RATIO], pooled[RATIO])  # the gap is unknown
+    assert pooled["log10_lr"][0] > like["log10_lr"][0] + 0.3
+
+
+def test_a_gap_between_two_bands_gets_the_weaker_ratio_and_both_intervals(table):
+    model, scores = fit(worn(table)), np.linspace(-2, 5, 30)
+    short, between, long = (ratios(model, scores, gap_days=days) for days in (0, 50, 100))
+    for band in (short, long):
+        assert (between["log10_lr"].abs() <= band["log10_lr"].abs()).all()
+        assert (between["log10_lr"] * band["log10_lr"] >= 0).all()
+        assert (between["low"] <= band["low"]).all() and (between["high"] >= band["high"]).all()
+    assert between["log10_lr"].iloc[-1] > 0 and between["note"].str.contains("weaker of").all()
+    assert model.bands_for(50) == ["0 days", "91 to 180 days"] and model.bands_for(101) == []
+
+
+def test_mates_of_one_day_do_not_speak_for_a_gap_that_one_wearer_alone_has(table):
+    late = mated(table) & (table["group_a"] == "group0")
+    model = fit(table.assign(gap_days=100 * late, score=table["score"] - 3 * late))
+    found = ratios(model, [1, 1], gap_days=[0, 100])
+    assert found["log10_lr"].notna().tolist() == [True, False]
+    assert "only from 0 to 0 days" in found["reason"][1]
+
+
+def test_gaps_within_one_band_are_pooled_with_a_note(table):
+    table = worn(table, days=20)
+    model = fit(table.assign(gap_days=table["gap_days"] + 1))
+    assert not model.gap_bands and any("pools all gaps" in note for note in model.notes)
 
 
 def test_an_anchored_ratio_follows_its_own_source():

@@ -18,6 +18,17 @@ def test_every_pair_is_tested_once_by_a_model_that_saw_neither_unit():
     assert (tested == 1).all()
 
 
+def test_bands_of_time_gaps_are_validated_as_they_are_applied():
+    table = SimulatedStudy(wearers=10, items=3).table(0)
+    apart, mated = table.index % 2 == 0, table["source_a"] == table["source_b"]
+    table = table.assign(gap_days=100 * apart, score=table["score"] - 2 * (apart & mated))
+    found, given = (validate(collect_pairs(table, given=name)) for name in (None, "gap_days"))
+    assert found.cllr.value == pytest.approx(given.cllr.value)
+    assert found.as_dict()["non_mates"]["pairs"] == (~mated).sum()
+    methods = study.compare_methods(collect_pairs(table), methods=["logistic"], repeats=2)
+    assert methods["cllr"].between(0, 1).all()
+
+
 def test_costs_by_hand():
     assert cllr(PAIRS, np.zeros(len(PAIRS))) == pytest.approx(1)
     assert cllr(PAIRS, np.where(PAIRS.mated, 1.0, -1)) == pytest.approx(np.log2(1.1))

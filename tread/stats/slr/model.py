@@ -12,7 +12,8 @@ from tread.stats import pairs as columns
 from tread.stats.conditions import condition_levels, is_gap
 from tread.stats.pairs import Pairs
 from tread.stats.slr.background import Background, Histogram
-from tread.stats.slr.ratio import Ratio, UnsupportedError, fit_ratio
+from tread.stats.slr.gaps import bands_around, changes_with_time, split_by_gap, weaker
+from tread.stats.slr.ratio import Ratio, Ratios, UnsupportedError, fit_ratio
 from tread.stats.slr.stored import Stored
 
 EVERY_PAIR = "all"
@@ -24,14 +25,19 @@ _FLAGS = (
     "the score is outside the range seen in training, and was moved to its edge",
     "at the cap: the data cannot support a stronger ratio",
     "logistic calibration gives a much weaker ratio here",
+    "the time gap lies between two of the model's bands, so this is the weaker of their ratios",
 )
-_NOTES = ["; ".join(f for bit, f in enumerate(_FLAGS) if code >> bit & 1) for code in range(8)]
+_BETWEEN = 8
+_NOTES = ["; ".join(f for bit, f in enumerate(_FLAGS) if code >> bit & 1) for code in range(16)]
 
 
 class Stratum(Stored):
     background: Background
     ratio: Ratio
     histograms: dict[str, Histogram]  # of each feature, to draw a case among the background
+
+    def ratios(self, table: pd.DataFrame, rows: np.ndarray) -> Ratios:
+        return self.ratio(columns.feature_values(table, self.ratio.features)[rows])
 
 
 class SlrModel(Stored):
@@ -48,13 +54,18 @@ class SlrModel(Stored):
     background: Background | None = None
     provenance: dict[str, Any] = {}  # noqa: RUF012
     strata: dict[str, Stratum] = {}  # noqa: RUF012
+    # Where scores change with time: for pairs whose gap is known, the shortest gaps first.
+    gap_bands: dict[str, Stratum] = {}  # noqa: RUF012
 
     @classmethod
     def from_json(cls, data: bytes) -> "SlrModel":
         """A stored model that gives ratios."""
         try:
             model = cls.model_validate_json(data)
-            for stratum in model.strata.values():
+            spans = np.array(model._spans, float).ravel()
+            if len(spans) != 2 * len(model.gap_bands) or (np.diff(spans) < 0).any():
+                raise ValueError("its bands of time gaps are out of order")
+            for stratum in (*model.strata.values(), *model.gap_bands.values()):
                 ratio = stratum.ratio  # arrays of the wrong shape fail on any score
                 tried = ratio(np.array([[fit.lowest for fit in ratio.transforms]]))
                 sound = tried.low <= tried.high and 0 <= ratio.cap < 12
@@ -70,8 +81,24 @@ class SlrModel(Stored):
 
     def summary(self) -> dict[str, Any]:
         """All but the fitted arrays."""
-        caps = {name: stratum.ratio.cap for name, stratum in self.strata.items()}
-        return self.model_dump(exclude={"strata"}) | {"log10_caps": caps}
+        caps = {name: stratum.ratio.cap for name, stratum in self.curves.items()}
+        return self.model_dump(exclude={"strata", "gap_bands"}) | {"log10_caps": caps}
+
+    @property
+    def curves(self) -> dict[str, Stratum]:
+        """Every fitted ratio, by the name of its stratum or its band of time gaps."""
+        return self.strata | self.gap_bands
+
+    @property
+    def _spans(self) -> list[tuple[float, float]]:
+        return [span for band in self.gap_bands.values() if (span := band.background.gap_days)]
+
+    def bands_for(self, gap_days: float | None) -> list[str]:
+        """The band that gives the ratio at this gap, or the two that it lies between."""
+        if not self.gap_bands or gap_days is None:
+            return []
+        (before,), (after,) = bands_around(self._spans, np.array([gap_days], np.float32))
+        return list(self.gap_bands)[before : after + 1] if before >= 0 else []
 
     def check_usable(self) -> None:
         if not self.usable or not self.strata or not self.background:
@@ -96,15 +123,32 @@ class SlrModel(Stored):
             fitted = "; ".join(self.strata)
             refuse(f"the model covers only: {fitted}", ~level.isin(list(self.strata)))
         results, note = np.full((3, len(table)), np.nan), np.zeros(len(table), np.intp)
+
+        def keep(rows: np.ndarray, ratios: Ratios) -> None:
+            for result, values in zip(results, ratios, strict=False):
+                result[rows] = values
+            note[rows] = ratios.clamped + 2 * ratios.capped + 4 * ratios.disputed
+
+        days = columns.gap_days(table) if self.gap_bands else np.full(len(table), np.nan)
         for name, stratum in self.strata.items():
             rows = np.ones(len(table), bool) if level is None else np.asarray(level == name)
             for text, outside in stratum.background.refusals(table):
                 refuse(f"outside the background: {text}", rows & outside)
-            rows &= reason == 0
-            ratios = stratum.ratio(columns.feature_values(table, stratum.ratio.features)[rows])
-            for result, values in zip(results, ratios, strict=False):
-                result[rows] = values
-            note[rows] = ratios.clamped + 2 * ratios.capped + 4 * ratios.disputed
+            rows &= (reason == 0) & np.isnan(days)
+            keep(rows, stratum.ratios(table, rows))
+        if bands := list(self.gap_bands.values()):
+            before, after = bands_around(self._spans, days)
+            refuse(
+                "outside the background: scores change with the time gap, and the model has enough "
+                f"mates only from {self._spans[0][0]:g} to {self._spans[-1][1]:g} days",
+                (before < 0) & ~np.isnan(days),
+            )
+            for place, band in enumerate(bands):
+                if (rows := (reason == 0) & (before == place) & (after == place)).any():
+                    keep(rows, band.ratios(table, rows))
+                if (rows := (reason == 0) & (before == place) & (after > place)).any():
+                    keep(rows, weaker(*(b.ratios(table, rows) for b in bands[place : place + 2])))
+                    note[rows] += _BETWEEN
         return table.assign(
             log10_lr=results[0],
             low=results[1],
@@ -160,19 +204,13 @@ def fit_model(
 ) -> SlrModel:
     """The default method is `kernel`, or `logistic` for more than three features."""
     method = method or default_method(pairs)
-    fitted, failed = {}, {}
-    for name, own in strata(pairs):
-        try:
-            ratio = fit_ratio(own, method=method, seed=seed)
-            histograms = {feature: Histogram.of(own, feature) for feature in ratio.features}
-            fitted[name] = Stratum(
-                background=Background.of(own), ratio=ratio, histograms=histograms
-            )
-        except UnsupportedError as error:
-            failed[name] = f"{name}: {error}" if pairs.given else str(error)
+    fitted, failed = _fit_strata(pairs, method, seed)
+    by_gap = split_by_gap(pairs) if fitted else None
+    bands = _fit_strata(by_gap, method, seed)[0] if by_gap else {}
     reason = " ".join(failed.values()) or f"No mates have a known {pairs.given}. Fill it in."
-    used = {feature for stratum in fitted.values() for feature in stratum.ratio.features}
-    notes = [*_notes(pairs, method, used, fitted), *(f"No ratio for {x}" for x in failed.values())]
+    used = {feature for stratum in (fitted | bands).values() for feature in stratum.ratio.features}
+    notes = [*_notes(pairs, method, used, fitted, bands)]
+    notes += [f"No ratio for {why}" for why in failed.values()]
     return SlrModel(
         usable=bool(fitted),
         reason="" if fitted else reason,
@@ -185,17 +223,41 @@ def fit_model(
         else Background.of(pairs),
         provenance=dict(provenance or {}),
         strata=fitted,
+        gap_bands=bands,
     )
 
 
-def _notes(pairs: Pairs, method: str, used: set[str], fitted: dict[str, Stratum]) -> Iterator[str]:
+def _fit_strata(pairs: Pairs, method: str, seed: int) -> tuple[dict[str, Stratum], dict[str, str]]:
+    """The levels that support a ratio, and for the others the reason why not."""
+    fitted, failed = {}, {}
+    for name, own in strata(pairs):
+        try:
+            ratio = fit_ratio(own, method=method, seed=seed)
+            histograms = {feature: Histogram.of(own, feature) for feature in ratio.features}
+            fitted[name] = Stratum(
+                background=Background.of(own), ratio=ratio, histograms=histograms
+            )
+        except UnsupportedError as error:
+            failed[name] = f"{name}: {error}" if pairs.given else str(error)
+    return fitted, failed
+
+
+def _notes(
+    pairs: Pairs, method: str, used: set[str], fitted: dict[str, Stratum], bands: dict[str, Stratum]
+) -> Iterator[str]:
     yield from pairs.cautions
-    for name, stratum in fitted.items():
+    thinner = {
+        name: band
+        for name, band in bands.items()
+        if band.background.mates["units"] < fitted[EVERY_PAIR].background.mates["units"]
+    }
+    for name, stratum in (fitted | thinner).items():
         background, cap = stratum.background, 10**stratum.ratio.cap
         units = min(background.mates["units"], background.non_mates["units"])
         if units < FEW_UNITS:
+            level = f"{name}: " if pairs.given or name in bands else ""
             yield (
-                f"{f'{name}: ' if pairs.given else ''}Only {units} independent units stand behind "
+                f"{level}Only {units} independent units stand behind "
                 f"this model. They support no ratio beyond {cap:.0f} or 1/{cap:.0f}, and its "
                 "interval is rough. Treat it as a pilot, not as a basis for casework."
             )
@@ -209,10 +271,16 @@ def _notes(pairs: Pairs, method: str, used: set[str], fitted: dict[str, Stratum]
             f"The non-mates share only {' and '.join(pairs.shared)}. If closer look-alikes are "
             "the real alternative, these easier non-mates overstate the evidence."
         )
-    if not is_gap(pairs.given) and _changes_with_time(pairs):
+    if bands:
+        yield (
+            "The mates' scores change with the time gap, so a pair is weighed against mates of a "
+            f"like gap ({'; '.join(bands)}). If its gap is unknown, all gaps are pooled."
+        )
+    elif not is_gap(pairs.given) and changes_with_time(pairs):
         yield (
             "The mates' scores change with the time gap, and this model pools all gaps. For a case "
-            "whose gap is known, fit with --given gap_days."
+            "whose gap is known, fit with --given gap_days and bands that suit the study, such as "
+            "gap_days:7,14."
         )
     matcher = pairs.matcher or {}
     if matcher.get("model") and not {"trained_on", "out_of_fold"} & matcher.keys():
@@ -228,10 +296,3 @@ def _notes(pairs: Pairs, method: str, used: set[str], fitted: dict[str, Stratum]
         )
     if unscored := round(pairs.count @ (pairs.weight == 0)):
         yield f"{unscored:,} pairs have no score and are not in the fit."
-
-
-def _changes_with_time(pairs: Pairs, least_correlation: float = 0.3) -> bool:
-    rows = pairs.mated & (pairs.weight > 0) & ~np.isnan(pairs.gap_days)
-    both = np.array([pairs.gap_days[rows], pairs.values[rows, 0]])
-    varies = rows.any() and np.ptp(both, axis=1).all()
-    return bool(varies and abs(np.corrcoef(both)[0, 1]) > least_correlation)

@@ -23,7 +23,8 @@ def compare_methods(
     pairs: Pairs, *, methods: Sequence[str] = METHODS, repeats: int = 5, seed: int = 0
 ) -> pd.DataFrame:
     """Each method on the same folds: means over `repeats` deals, and the first deal's interval."""
-    pairs, rows = pairs.scored(), []
+    # One curve for all time gaps, as the threshold rule has one cut-off.
+    pairs, rows = replace(pairs, gap_days=np.full(len(pairs), np.nan)).scored(), []
     for method in (*methods, THRESHOLD_RULE):
         seeds = range(seed, seed + repeats)
         row: dict[str, object] = {"method": method}

@@ -23,6 +23,7 @@ from tread.stats.resampling import (
     unseen_share,
 )
 from tread.stats.slr.functions import LN_10
+from tread.stats.slr.gaps import split_by_gap
 from tread.stats.slr.model import default_method, strata
 from tread.stats.slr.ratio import UnsupportedError, fit_ratio
 
@@ -106,7 +107,9 @@ def pav(shares: np.ndarray) -> np.ndarray:
     """The best monotone chance of being mates at each level, by pooling adjacent violators."""
     mass = shares.sum(axis=0)
     chance, seen = np.full(len(mass), 0.5), mass > 0
-    chance[seen] = scipy.optimize.isotonic_regression(shares[0, seen] / mass[seen], weights=mass[seen]).x
+    chance[seen] = scipy.optimize.isotonic_regression(
+        shares[0, seen] / mass[seen], weights=mass[seen]
+    ).x
     return chance.clip(0, 1)
 
 
@@ -124,7 +127,7 @@ def validate(
     if not 3 <= folds <= MAX_FOLDS:
         raise TreadError(f"A pair's units may fill two folds, so give from 3 to {MAX_FOLDS} folds.")
     method = method or default_method(pairs)
-    pairs, log10_lr, notes = _held_out(pairs.scored(), method, folds, seed)
+    pairs, log10_lr, notes = _as_applied(pairs.scored(), method, folds, seed)
     if unfitted := int(np.isnan(log10_lr).sum()):
         notes.append(
             f"{unfitted:,} pairs count as a ratio of 1: their training folds had no model."
@@ -182,6 +185,20 @@ def check_validation(pairs: Pairs) -> None:
         )
 
 
+def _as_applied(
+    pairs: Pairs, method: str, folds: int, seed: int
+) -> tuple[Pairs, np.ndarray, list[str]]:
+    """Band by band where the model has bands of time gaps, if any has the units for it."""
+    note = []
+    if by_gap := split_by_gap(pairs):
+        with suppress(UnsupportedError):
+            pooled, log10_lr, notes = _held_out(by_gap, method, folds, seed)
+            return pooled, log10_lr, ["Each band of time gaps has its own ratio.", *notes]
+        note = ["No band of time gaps has enough units to be validated, so all gaps are pooled."]
+    pooled, log10_lr, notes = _held_out(pairs, method, folds, seed)
+    return pooled, log10_lr, [*note, *notes]
+
+
 def _held_out(
     pairs: Pairs, method: str, folds: int, seed: int
 ) -> tuple[Pairs, np.ndarray, list[str]]:
@@ -206,7 +223,9 @@ def _held_out(
         ratios.append(held_out)
     if not rows:
         raise UnsupportedError(" ".join(notes) or f"No mates have a known {pairs.given}.")
-    pooled = replace(pairs.take(np.concatenate(rows)), weight=np.concatenate(weights))
+    used = np.concatenate(rows)  # a non-mate serves every band of time gaps, but is one pair
+    count = pairs.count[used] / np.bincount(used)[used]
+    pooled = replace(pairs.take(used), weight=np.concatenate(weights), count=count)
     return pooled, np.concatenate(ratios), notes
 
 
