@@ -165,6 +165,7 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
 
 
 words = st.text("=+-@'\",;|\t\n 01.aNAéØ¤砾", min_size=1).map(str.strip).filter(bool)
+words = words.filter(lambda word: "  " not in word)  # in a label, these are one space
 
 
 @given(st.lists(st.tuples(words, st.floats(allow_nan=False)), min_size=1, max_size=6))
@@ -208,6 +209,12 @@ def test_labels_that_look_alike_are_one_but_file_names_stay_exact(tmp_path):
 def test_a_row_of_totals_is_no_data(tmp_path, last, ranks):
     (tmp_path / "t.csv").write_text(f"query,rank,item\nq,1,a\nq,2,b\n{last}\n")
     assert read_table(tmp_path / "t.csv", numbers=["rank"])["rank"].tolist() == ranks
+
+
+@pytest.mark.parametrize(("last", "ids"), [("Total,3.5", "a b"), ("total,7", "a b total")])
+def test_a_full_row_of_totals_must_add_up(saved, last, ids):
+    table = read(saved(f"id,score\na,1\nid,score\nb,2.5\n{last}\n"), categorical=True)
+    assert list(table["id"]) == list(table["id"].cat.categories) == ids.split()
 
 
 def workbook(path, rows):

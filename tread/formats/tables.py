@@ -114,7 +114,7 @@ def iter_table(
                 block = _without_headers(block, [grid.header[i] for i in wanted])
             if _ends_in_total(block):
                 log.warning("%s: the row of totals at the end is left out.", table_name(source))
-                block = block.iloc[:-1]
+                block = _rows(block, slice(-1))
             block.index = pd.RangeIndex(start, start + len(block))
             start += len(block)
             empty = np.ones(len(block), bool)
@@ -147,12 +147,28 @@ def _without_headers(block: pd.DataFrame, header: Sequence[str]) -> pd.DataFrame
         again &= (cells == name).to_numpy(bool, na_value=False)
         if not again.any():
             return block
-    return block[~again]
+    return _rows(block, ~again)
 
 
 def _ends_in_total(block: pd.DataFrame) -> bool:
     first, *others = map(cell_text, block.iloc[-1]) if block.size else [""]
-    return bool(re.fullmatch(r"(?i)\s*(grand )?totals?:?\s*", first)) and "" in others
+    if not re.fullmatch(r"(?i)\s*(grand )?totals?:?\s*", first):
+        return False
+    if "" in others or len(block) < 3:
+        return "" in others
+    try:  # a full row is one of totals only if it adds up
+        values = [as_numbers(cells, "").to_numpy() for _, cells in block.iloc[:, 1:].items()]
+    except TreadError:
+        return False
+    return any(v[-1] and np.isclose(np.nansum(v[:-1]), v[-1], rtol=1e-3) for v in values)
+
+
+def _rows(block: pd.DataFrame, kept: np.ndarray | slice) -> pd.DataFrame:
+    """Without the categories of the other rows, which would still be read as dates."""
+    block = block.iloc[kept]
+    for name in block.select_dtypes("category"):
+        block[name] = block[name].cat.remove_unused_categories()
+    return block
 
 
 def table_columns(source: Table, *, known: Collection[str] = ()) -> list[str]:
