@@ -151,7 +151,7 @@ def tools(path, times, rng):
 
 @maker
 def walkers(path, times, rng):
-    return load_kind("gait").simulate(path, groups=6 * times, seed=SEED)
+    return load_kind("gait").simulate(path, groups=8 * times, seed=SEED)
 
 
 @maker
@@ -215,8 +215,8 @@ def frames(path, times, rng):
 def crops(path, times, rng):
     rows = []
     for number in range(8 * times):
-        relief, names = photos.draw_elements(rng)
-        cv2.imwrite(file := f"{path.stem}-{number}.png", photos.photograph(relief, rng))
+        tile, names = photos.draw_elements(rng)
+        cv2.imwrite(file := f"{path.stem}-{number}.png", tile)
         rows.append({"file": file, "source": file, "elements": ";".join(names)})
     return pd.DataFrame(rows)
 

@@ -44,7 +44,10 @@ def learn(
     items = cache.load_all([entries[k] for k in usable])
     arrays = dict(matcher.method.learning.fit(items, sources)) if items else {}
     if not arrays:
-        raise TreadError(f"{table_name(manifest)}: it has too few usable sources. Add more.")
+        raise TreadError(
+            f"{table_name(manifest)}: {labels['source'].nunique()} sources with usable items are "
+            f"too few for {name} to learn from. Add sources, and label each item with its own."
+        )
     card = {
         "format": MODEL_FORMAT,
         "version": MODEL_VERSION,

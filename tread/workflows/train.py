@@ -60,7 +60,8 @@ def train(
     from tread.stats.learned.training import classifier_for, train_score
 
     inputs, stem = _several(inputs), str(out).removesuffix(".json")
-    scores, template = scores or f"{stem}-out-of-fold.csv", classifier_for(classifier, seed)
+    scores = scores or f"{stem}-out-of-fold.csv"
+    template = classifier_for(classifier, seed, scoring.get("workers"))
     if stem == str(out):
         raise TreadError(f"{out}: a model is a JSON file. End its name in .json.")
     with _writing_from(inputs, model=out, table=scores, report=report):

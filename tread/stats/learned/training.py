@@ -46,13 +46,15 @@ class Training:
     importance: pd.DataFrame
 
 
-def classifier_for(classifier: Any, seed: int) -> Any:
+def classifier_for(classifier: Any, seed: int, workers: int | None = None) -> Any:
     """`classifier` is a name in `CLASSIFIERS`, or a scikit-learn classifier of those families."""
     if isinstance(classifier, str) and classifier not in CLASSIFIERS:
         raise TreadError(f"There is no classifier {classifier!r}. Use {', '.join(CLASSIFIERS)}.")
     template = clone(CLASSIFIERS[classifier] if isinstance(classifier, str) else classifier)
     if "random_state" in template.get_params():
         template.set_params(random_state=seed)
+    if classifier in ("forest", "extra-trees"):
+        template.set_params(n_jobs=workers or -1)  # threads, which leave the result as it is
     return template
 
 

@@ -59,13 +59,17 @@ def _figure(frame: np.ndarray) -> tuple[np.ndarray, float] | None:
     if not frame.any():
         return None
     if len(frame) > 2 * ROWS:  # a whole scene, which may hold specks and other things
+        left, _, width, _ = cv2.boundingRect(np.ascontiguousarray(frame))
+        part = (frame := frame.copy())[:, max(left - 1, 0) : left + width + 1]
         joined = cv2.dilate(
-            np.asarray(frame > 127, np.uint8), np.ones((len(frame) // 32 | 1, 3), np.uint8)
+            np.asarray(part > 127, np.uint8), np.ones((len(frame) // 32 | 1, 3), np.uint8)
         )
-        count, labels, stats, _ = cv2.connectedComponentsWithStats(joined)
+        count, labels = cv2.connectedComponents(joined)
         if count < 2:
             return None
-        frame = frame * (labels == 1 + stats[1:, cv2.CC_STAT_AREA].argmax())
+        if count > 2:
+            joined = labels == 1 + np.bincount(labels.ravel())[1:].argmax()
+        part *= joined
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(frame))
     cropped = frame.shape[1] < 1.2 * height or len(frame) < 1.1 * height
     if not cropped and (left == 0 or left + width == frame.shape[1]):
