@@ -108,7 +108,8 @@ def lay(axes: Axes, overlay: Overlay, picture: np.ndarray, **style: Any) -> Axes
 @styled
 def wear_figure(overlay: Overlay) -> Figure:
     figure, axes = sideways(overlay)
-    shown = lay(axes, overlay, 100 * overlay.more_contact, cmap="PuOr", vmin=-50, vmax=50, alpha=0.75)
+    points = 100 * overlay.more_contact
+    shown = lay(axes, overlay, points, cmap="PuOr", vmin=-50, vmax=50, alpha=0.75)
     figure.colorbar(shown, label="more contact in A  ·  % of area  ·  in B", shrink=0.9)
     return figure
 
