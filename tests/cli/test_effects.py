@@ -107,3 +107,16 @@ def test_the_statistics_are_the_textbook_ones():
     design = make_design(frame, pd.concat([sides] * 2, ignore_index=True), factor="g", rng=rng)
     expected = f_oneway(*(points[labels == k] for k in range(3))).statistic
     assert mixed_f(design, [0, 0])(labels) == pytest.approx(expected)
+
+
+def test_a_gap_in_a_numeric_factor_leaves_it_numeric_and_a_stray_word_is_named():
+    def with_cell(text):
+        table = scores(-0.02).astype({"visit_a": str, "visit_b": str})
+        for side in "ab":
+            table.loc[table[f"item_{side}"] == 0, f"visit_{side}"] = text
+        return effects(table, by="visit", permutations=19)
+
+    empty, spelled = with_cell(None), with_cell("N/A")
+    assert spelled["pairs"] == empty["pairs"] == 235
+    pd.testing.assert_frame_equal(spelled["trends"], empty["trends"])
+    assert any("because of '2nd'" in note for note in with_cell("2nd")["notes"])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from tread.formats.cells import is_missing
 from tread.formats.errors import TreadError
 from tread.formats.locations import Location
 from tread.formats.scores import ScoreTable, open_scores
@@ -60,8 +61,10 @@ def effects(
             default = ["*" if table.attrs.get("matcher") else "score"]
             names = feature_names(table.columns, listed(features) or default)
             pairs, spellings = _collect(table, names, by, unit, shared, non_mates)
-            values, sides, counts, notes = _observed(pairs, names, complete_only=not features)
-            sides["value"] = _typed(spellings).to_numpy()[sides["value"].astype(int)]
+            levels, doubts = _typed(spellings)
+            values, sides, counts, notes = _observed(
+                pairs, names, levels, complete_only=not features
+            )
             design = make_design(values, sides, factor=by, rng=rng, counts=counts)
             result = summarise_effects(design, factor=by, permutations=permutations, rng=rng)
         options: dict[str, Any] = {"by": by, "non_mates": non_mates, "unit": unit, "blocks": shared}
@@ -69,7 +72,7 @@ def effects(
         result |= {
             "pairs": round(counts.sum()),
             "population": pairs.population if non_mates else "mates",
-            "notes": [*pairs.cautions, *notes, *result["notes"]],
+            "notes": [*pairs.cautions, *doubts, *notes, *result["notes"]],
             "provenance": record(table, options, seed),
         }
         if report is not None:
@@ -113,7 +116,7 @@ def _collect(
 
 
 def _observed(
-    pairs: Pairs, features: list[str], *, complete_only: bool
+    pairs: Pairs, features: list[str], levels: pd.Series, *, complete_only: bool
 ) -> tuple[pd.DataFrame, pd.DataFrame, np.ndarray, list[str]]:
     rows, notes = pd.DataFrame(pairs.values, columns=list(pairs.features)), []
     # Leaving failed pairs out would hide an effect that makes pairs fail.
@@ -123,6 +126,8 @@ def _observed(
     if complete_only and (partial := [n for n in features if rows[n].isna().any()]):
         notes.append(f"Left out, as some pairs lack them (see --features): {', '.join(partial)}.")
         rows = rows.drop(columns=partial)
+    for side in CARRIED[:2]:
+        rows[side] = rows[side].mask(rows[side].isin(levels.index[levels.isna()]))
     kept = rows.notna().all(axis="columns").to_numpy()
     if not kept.any():
         raise TreadError(
@@ -132,14 +137,23 @@ def _observed(
     if not kept.all():
         notes.append(f"{(~kept).sum():,} pairs lack the factor or a feature, and are left out.")
     carried = rows.loc[kept, CARRIED].to_numpy().T.reshape(2, -1)
-    sides = {"unit": pairs.units[kept].T.ravel(), "value": carried[0], "block": carried[1]}
+    value = levels.to_numpy()[carried[0].astype(int)]
+    sides = {"unit": pairs.units[kept].T.ravel(), "value": value, "block": carried[1]}
     return rows[kept].drop(columns=CARRIED), pd.DataFrame(sides), pairs.count[kept], notes
 
 
-def _typed(spellings: pd.Series) -> pd.Series:
+def _typed(spellings: pd.Series) -> tuple[pd.Series, list[str]]:
     """Numbers and dates have an order and gaps. A wearer's number is only a name."""
     if spellings.name not in ("group", "class", "method", "wearer", "operator"):
+        absent = is_missing(spellings) & (spellings.str.lower() != "none")  # no load is a load
         for read in (as_numbers, as_dates):
-            if (values := read(spellings, "The factor", strict=False)).notna().all():
-                return values
-    return spellings
+            values = read(spellings, "The factor", strict=False)
+            words = spellings[values.isna() & ~absent]
+            if values.count() and words.empty:
+                return values, []
+            if values.count() > len(words):
+                return spellings, [
+                    f"The values of {spellings.name} count as names, in no order, because of "
+                    f"{words.iloc[0]!r}. If that is a slip, correct it or empty its cells."
+                ]
+    return spellings, []
