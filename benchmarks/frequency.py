@@ -1,5 +1,7 @@
 """Coverage of the intervals of `tread frequency`, on simulated samples, and its speed."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -36,21 +38,46 @@ def designs(runs: int = 300) -> None:
     print_table(["wearers", "a design of 13%", "a design of 1.3%", "all unseen designs"], rows)
 
 
-def damage_map(runs: int = 100) -> None:
+def spot(x0: float, y0: float, sd_x: float, sd_y: float, times: float) -> tuple[Callable, dict]:
+    """A rate that is so many times the usual at one place, and that place."""
+
+    def rate(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        near = np.exp(-(((x - x0) / sd_x) ** 2 + ((y - y0) / sd_y) ** 2) / 2)
+        return 0.08 * (1 + (times - 1) * near)
+
+    return rate, {"x": x0, "y": y0}
+
+
+SPOTS = {  # the limits were developed on the first, at this width and at half of it
+    "heel": (true_rate_per_cm2, {"x": 0.06, "y": 0.12}),
+    "ball": spot(-0.04, 0.7, 0.04, 0.04, 5),
+    "toe": spot(0, 0.94, 0.07, 0.07, 4),
+    "band": spot(0, 0.6, 1, 0.03, 3),
+    "hollow": spot(0, 0.7, 0.06, 0.06, 0.2),
+    "point": spot(0, 0.2, 0.015, 0.015, 5),
+}
+
+
+def damage_map(runs: int = 200) -> None:
+    settings = [("heel", 10, 0.5), ("heel", 30, 0.0), ("heel", 30, 0.5), ("heel", 30, 1.0)]
+    settings += [("ball", 20, 0.7), ("toe", 60, 0.7), ("band", 60, 0.3), ("hollow", 60, 0.3)]
     rows = []
-    for wearers, wearer_sd in ((10, 0.5), (30, 0.0), (30, 0.5), (30, 1.0)):
-        hits = []
-        for seed in range(runs):
-            marks, contact = simulate_damage(wearers, wearer_sd=wearer_sd, seed=seed)
-            result = damage.damage_frequencies(code_marks(marks), contact)
+    for name, wearers, wearer_sd in [*settings, ("point", 30, 0.5)]:
+        (rate, place), hits, widths = SPOTS[name], [], []
+        for seed in range(1000, 1000 + runs):
+            drawn = simulate_damage(wearers, wearer_sd=wearer_sd, rate_per_cm2=rate, seed=seed)
+            result = damage.damage_frequencies(code_marks(drawn[0]), drawn[1])
             grid = result["map"]
-            true = true_rate_per_cm2(grid["x"], grid["y"])
+            true = rate(grid["x"], grid["y"])
             covered = ((grid["low"] <= true) & (true <= grid["high"])).where(grid["high"].notnull())
             whole, mean = result["rates"].iloc[0], true.weighted(grid["contact_cm2"]).mean()
-            peak = covered.sel(x=0.06, y=0.12, method="nearest")
+            peak = covered.sel(place, method="nearest")
             hits.append([whole["low"] <= mean <= whole["high"], covered.mean(), peak])
-        rows.append((wearers, wearer_sd, *(100 * np.mean(hits, axis=0)).round(1)))
-    print_table(["wearers", "SD of log rate", "whole sole", "mean over cells", "at the peak"], rows)
+            widths.append(((grid["high"] - grid["low"]) / true).median())
+        shares = (100 * np.mean(hits, axis=0)).round(1)
+        rows.append((name, wearers, wearer_sd, *shares, np.mean(widths).round(1)))
+    covers = ["whole sole", "mean over cells", "at the spot"]
+    print_table(["spot", "wearers", "SD of log rate", *covers, "width over rate"], rows)
 
 
 def speed() -> None:

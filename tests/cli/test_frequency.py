@@ -9,6 +9,8 @@ from scipy.stats import binomtest, chi2
 
 from tread.formats.errors import TreadError
 from tread.stats.frequency.agreement import match_marks
+from tread.stats.frequency.damage import damage_frequencies, rate_limits
+from tread.stats.frequency.marks import code_marks
 from tread.stats.frequency.simulator import simulate_damage, true_rate_per_cm2
 from tread.workflows.frequency import frequency
 
@@ -70,6 +72,25 @@ def test_the_map_allows_for_contact_and_finds_the_peak():
     assert rates.loc["arch", "marks"] < rates.loc["toe", "marks"] / 2
     assert rates.loc["arch", "low"] < 0.085 < rates.loc["arch", "high"]
     assert np.isnan(grid["per_cm2"].sel(x=0.3, y=0.5))
+
+
+def test_the_limits_of_the_map_hold_a_sharp_peak():
+    def rate(x, y):
+        return 0.08 + 0.32 * np.exp(-(x**2 + (y - 0.7) ** 2) / (2 * 0.04**2))
+
+    covered = []
+    for seed in range(20):
+        marks, contact = simulate_damage(10, rate_per_cm2=rate, seed=seed)
+        at = damage_frequencies(code_marks(marks), contact)["map"].sel(x=0, y=0.7)
+        covered.append(at["low"] <= 0.4 <= at["high"])
+    assert sum(covered) >= 19
+
+
+def test_the_upper_limit_allows_for_a_few_wearers_with_much_damage():
+    rng = np.random.default_rng(0)
+    counts = rng.poisson(20 * rng.lognormal(-0.5, 1, (30, 4000)))
+    _, low, high = rate_limits(counts, np.ones(counts.shape), 30)
+    assert ((low <= 20) & (high >= 20)).mean() > 0.94
 
 
 def test_examiners_are_averaged_and_clean_shoes_count():

@@ -96,7 +96,8 @@ def _damage(damage: Result) -> list[Block]:
         axes.collections[0].set_rasterized(True)
     caption = (
         f"Smoothed over {damage['bandwidth']:g} sole lengths, which flattens sharper peaks. "
-        "The 95% limits allow for most of that, and hold for one place at a time."
+        "The 95% limits allow for that, except at spots under about 0.06 sole lengths across. "
+        "They hold for one place at a time."
     )
     return [
         text.damage_note(damage),

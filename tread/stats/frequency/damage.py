@@ -75,17 +75,21 @@ def rate_limits(
     """Total count over total area, and its 95% limits. The first axis runs over wearers.
 
     The limits are the exact Poisson ones for an effective area: the one at which a Poisson count
-    would vary as much as the wearers do. It is never more than `poisson_area`.
+    would vary as much as the wearers do. It is never more than `poisson_area`. A small sample
+    tends to lack the few wearers with the most damage, so the upper limit counts the largest
+    excess of any wearer twice.
     """
     wearers, total = len(counts), areas.sum(axis=0)
+    few = (1.96 / stdtrit(wearers - 1, 0.975)) ** 2
     with np.errstate(divide="ignore", invalid="ignore"):
         rate = counts.sum(axis=0) / total
-        variance = wearers / (wearers - 1) * ((counts - rate * areas) ** 2).sum(axis=0) / total**2
-        effective = (
-            np.fmin(poisson_area, rate / variance) * (1.96 / stdtrit(wearers - 1, 0.975)) ** 2
-        )
+        excess = (counts - rate * areas) / total
+        variance = wearers / (wearers - 1) * (excess**2).sum(axis=0)
+        effective = few * np.fmin(poisson_area, rate / variance)
         low = np.where(rate > 0, gammaincinv(rate * effective, 0.025) / effective, rate)
-        return rate, low, gammaincinv(rate * effective + 1, 0.975) / effective
+        most = excess.max(axis=0).clip(0)
+        effective = few * np.fmin(poisson_area, (rate + most) / (variance + most**2))
+        return rate, low, gammaincinv((rate + most) * effective + 1, 0.975) / effective
 
 
 def _grids(rows: pd.DataFrame, wearers: int) -> np.ndarray:
@@ -119,7 +123,8 @@ def _best_bandwidth(counts: np.ndarray, areas: np.ndarray) -> float:
 def _map(counts: np.ndarray, areas: np.ndarray, bandwidth: float) -> xr.Dataset:
     """Smoothing flattens a peak, which would make damage there seem rarer than it is.
 
-    The limits therefore also span those at half the bandwidth, where a quarter of the bias is left.
+    The limits therefore also span those at the grid's own resolution, moved out by the bias that is
+    left there. Bias grows with the kernel's variance, so doubling that shows it.
     """
     total = areas.sum(axis=0)
 
@@ -130,8 +135,13 @@ def _map(counts: np.ndarray, areas: np.ndarray, bandwidth: float) -> xr.Dataset:
         poisson_area = smooth.sum(axis=0) ** 2 / np.maximum(squared, 1e-300)
         return rate_limits(_smooth(counts, width), smooth, poisson_area)
 
-    (rate, low, high), sharp = smoothed(bandwidth), smoothed(max(bandwidth / 2, STEP))
-    layers = rate, np.fmin(low, sharp[1]), np.fmax(high, sharp[2])
+    (rate, low, high), (sharp, sharp_low, sharp_high) = smoothed(bandwidth), smoothed(STEP)
+    lost = sharp - smoothed(np.sqrt(2) * STEP)[0]
+    layers = (
+        rate,
+        np.fmin(low, (sharp_low + np.fmin(lost, 0)).clip(0)),
+        np.fmax(high, sharp_high + np.fmax(lost, 0)),
+    )
     rates = {
         name: (("y", "x"), np.where(total > 0, layer, np.nan))
         for name, layer in zip(("per_cm2", "low", "high"), layers, strict=True)

@@ -1,5 +1,7 @@
 """Simulated marks of damage whose true rate is known, to try the map and the agreement on."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -15,7 +17,12 @@ def true_rate_per_cm2(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 def simulate_damage(
-    wearers: int, *, examiners: int = 0, wearer_sd: float = 0.5, seed: int = 0
+    wearers: int,
+    *,
+    examiners: int = 0,
+    wearer_sd: float = 0.5,
+    rate_per_cm2: Callable[[np.ndarray, np.ndarray], np.ndarray] = true_rate_per_cm2,
+    seed: int = 0,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The marks and the contact of two shoes a wearer. The true marks have the examiner `truth`.
 
@@ -31,7 +38,7 @@ def simulate_damage(
         area = PATCH_MM2 * rng.random(len(x)) * np.where((y > 0.3) & (y < 0.5), 0.15, 1)
         for source in (f"{wearer}L", f"{wearer}R"):
             contact.append(pd.DataFrame({"source": source, "x": x, "y": y, "area_mm2": area}))
-            counts = rng.poisson(roughness * true_rate_per_cm2(x, y) * area / 100)
+            counts = rng.poisson(roughness * rate_per_cm2(x, y) * area / 100)
             true = np.c_[x, y].repeat(counts, axis=0)
             true += rng.uniform(-STEP / 2, STEP / 2, true.shape)
             looks = [(rng.lognormal(1, 0.7), rng.choice(SHAPES)) for _ in true]
