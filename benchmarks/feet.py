@@ -115,23 +115,39 @@ def stature(options):
         folder / "ansur2.csv",
         population="US Army soldiers aged 17 to 58 (ANSUR II, 2012; public domain)",
         measures=["foot_length_mm", "foot_breadth_mm", "heel_breadth_mm", "ball_length_mm"],
-        out=Path(__file__).parents[1] / "tread/stats/stature_ansur2.json" if options.ship else None,
     )
-    rows = [["target", "", 48.0, "", "94 to 96", ""]]
+    rows = [["target", "", 48.0, "", "94 to 96", "", ""]]
     for fit in model.validation:
         name = f"ANSUR II, 10 folds, {len(fit['measures'])} measure(s)"
-        rows.append([name, "", fit["rmse_mm"], "", 100 * fit["coverage"], 100 * fit["sex_correct"]])
-    for name in ("stepup", "rohren", "children"):
-        people = pd.read_csv(folder / f"{name}.csv")
-        found = estimate_stature(people.drop(columns=["stature_mm", "sex"]))
-        given = found["stature_estimate_mm"].notna()
-        found, truth = found[given], people[given]
-        error = found["stature_estimate_mm"] - truth["stature_mm"]
-        inside = truth["stature_mm"].between(found["low_mm"], found["high_mm"])
-        sex = (found["probability_male"] > 0.5) == (truth["sex"] == "male")
-        figures = 100 * given.mean(), (error**2).mean() ** 0.5, error.mean()
-        rows.append([name, *map(float, (*figures, 100 * inside.mean(), 100 * sex.mean()))])
-    print_table(["real", "answered %", "RMSE mm", "bias mm", "covered %", "sex correct %"], rows)
+        shares = 100 * fit["coverage"], "", 100 * fit["sex_correct"]
+        rows.append([name, "", fit["rmse_mm"], "", *shares])
+    others = {
+        name: pd.read_csv(folder / f"{name}.csv") for name in ("stepup", "rohren", "children")
+    }
+
+    def estimates(name, biases=()):
+        """For one sample, from the model that allows for populations with such biases."""
+        wide = model.model_copy(update={"biases_mm": list(biases)})
+        found = estimate_stature(others[name].drop(columns=["stature_mm", "sex"]), model=wide)
+        found = found.join(others[name][["stature_mm", "sex"]]).dropna(subset="low_mm")
+        return found.assign(error=found["stature_estimate_mm"] - found["stature_mm"])
+
+    bias = {name: float(estimates(name)["error"].mean().round()) for name in others}
+    for name, people in others.items():  # each sample's allowance comes from the other two
+        found = estimates(name, (mm for other, mm in bias.items() if other != name))
+        shares = [
+            found["stature_mm"].between(found[f"low{which}_mm"], found[f"high{which}_mm"]).mean()
+            for which in ("_within", "")
+        ]
+        shares.append(((found["probability_male"] > 0.5) == (found["sex"] == "male")).mean())
+        figures = 100 * len(found) / len(people), (found["error"] ** 2).mean() ** 0.5, bias[name]
+        rows.append([name, *map(float, (*figures, *np.multiply(100, shares)))])
+    covered = ["within limits %", "covered %"]
+    print_table(["real", "answered %", "RMSE mm", "bias mm", *covered, "sex correct %"], rows)
+    if options.ship:
+        shipped = model.model_copy(update={"biases_mm": [*bias.values()]})
+        file = Path(__file__).parents[1] / "tread/stats/stature_ansur2.json"
+        file.write_text(shipped.model_dump_json() + "\n")
 
 
 def speed(options):

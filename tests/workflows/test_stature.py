@@ -37,6 +37,21 @@ def test_intervals_cover_new_people(hidden):
     assert 0.935 < new["stature_mm"].between(found["low_mm"], found["high_mm"]).mean() < 0.96
 
 
+def test_the_default_allows_for_other_populations_and_a_fitted_model_does_not():
+    case = pd.DataFrame({"foot_length_mm": [260]})
+    default = estimate_stature(case).iloc[0]
+    assert default["high_mm"] - default["high_within_mm"] > 25
+    assert default["low_within_mm"] - default["low_mm"] > 25
+    own = estimate_stature(case, model=fit_stature(people(200), population="made up")).iloc[0]
+    assert (own["low_mm"], own["high_mm"]) == (own["low_within_mm"], own["high_within_mm"])
+
+
+def test_the_default_interval_covers_civilians(data):
+    sample = pd.concat(pd.read_csv(data("stature") / f"{n}.csv") for n in ("stepup", "rohren"))
+    found = estimate_stature(sample.drop(columns="sex")).dropna(subset="low_mm")
+    assert found["stature_mm"].between(found["low_mm"], found["high_mm"]).mean() > 0.93
+
+
 def test_the_sex_estimate_ignores_the_share_of_men_in_the_sample():
     table = people(3000)
     mostly_men = table[(table["sex"] == "M") | (table.index % 5 == 0)]

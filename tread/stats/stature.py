@@ -6,7 +6,7 @@ its measures a case has.
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -30,6 +30,7 @@ SEXES = {
 UNREAD_SEX = "is not understood. Write male or female, or leave it empty."
 LEAST_PEOPLE, FOLDS = 10, 10
 RESULT = ["stature_estimate_mm", "low_mm", "high_mm", "probability_male", "log10_lr_male"]
+RESULT += ["low_within_mm", "high_within_mm"]
 
 
 class Stratum(Stored):
@@ -45,6 +46,8 @@ class StatureModel(Stored):
     measures: list[str] = Field(min_length=1, max_length=30)
     ranges: dict[str, tuple[float, float]]
     strata: dict[str, Stratum]  # male and female, or all
+    # Its mean errors in other populations, for a model that will meet people unlike its own.
+    biases_mm: list[Annotated[float, Field(ge=-1000, le=1000)]] = Field(default_factory=list)
     validation: list[dict[str, Any]] = Field(default_factory=list)
     provenance: dict[str, Any] = Field(default_factory=dict)
 
@@ -167,19 +170,27 @@ def _predict(
     share = special.softmax(np.log(people)[:, None] - distances / 2, axis=0)
     mean = (share * means).sum(axis=0)
     spread = np.sqrt((share * (variances + (means - mean) ** 2)).sum(axis=0))
-    half = special.stdtrit(people.sum() - len(strata) * (len(at) + 1), 0.975) * spread
+    freedom = people.sum() - len(strata) * (len(at) + 1)
+    half = within = special.stdtrit(freedom, 0.975) * spread
+    if model.biases_mm:  # a variance between populations, known from few: Satterthwaite's t
+        between = np.mean(np.square(model.biases_mm))
+        total = spread**2 + between
+        freedom = total**2 / (spread**4 / freedom + between**2 / len(model.biases_mm))
+        half = special.stdtrit(freedom, 0.975) * np.sqrt(total)
     ratio = np.full(len(values), np.nan)
     if len(strata) == 2:  # no stronger than the number of people behind it
         bound = math.log10(people.min())
         ratio = np.clip((distances[0] - distances[1]) / 2 / math.log(10), -bound, bound)
     usual = special.chdtrc(len(at), distances.min(axis=0))
-    return np.c_[mean, mean - half, mean + half, 1 / (1 + 10**-ratio), ratio, usual]
+    male = 1 / (1 + 10**-ratio)
+    return np.c_[mean, mean - half, mean + half, male, ratio, mean - within, mean + within, usual]
 
 
 def estimate(model: StatureModel, cases: pd.DataFrame) -> pd.DataFrame:
     """For each case the columns of `RESULT`, or a `reason` why there are none, and a `note`.
 
-    The interval is a 95% prediction interval. `probability_male` starts from even odds.
+    The intervals are 95% prediction intervals. The one named `within` is for a member of the
+    model's own population. `probability_male` starts from even odds.
     """
     cases = cases.reset_index(drop=True)
     values = cases.reindex(columns=[*model.measures, AGE]).astype(float)
