@@ -228,7 +228,7 @@ def wear(prints: tuple[str, ...], unit: str | None, as_json: bool, **options: An
 def _mesh_wear(
     scans: tuple[str, ...], as_json: bool, unit: str | None, out: Any, report: Any, **others: Any
 ) -> None:
-    from tread.report.soles import wear_text
+    from tread.report.soles_text import wear_text
     from tread.workflows.soles import sole_wear, wear_summary
 
     if given := [name for name, value in others.items() if value]:

@@ -1,4 +1,4 @@
-"""The wear of a scanned sole, for the terminal and as a page."""
+"""The wear of a scanned sole, as a page."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -10,33 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from tread.report.page import Block, Headlines, Note, Plot, Section, Table
+from tread.report.soles_text import region_table
 from tread.report.style import styled, subplots
-from tread.report.words import figure, table_text
-
-NAMES = {
-    "area_mm2": "area, mm²",
-    "mean_mm": "mean, mm",
-    "deepest_mm": "deepest, mm",
-    "volume_mm3": "volume lost, mm³",
-}
-
-
-def _regions(summary: Mapping[str, Any]) -> pd.DataFrame:
-    table = pd.DataFrame(summary["regions"]).round({"mean_mm": 3, "deepest_mm": 2})
-    return table.round({"volume_mm3": 0}).rename(columns=NAMES)
-
-
-def wear_text(summary: Mapping[str, Any]) -> str:
-    lost = (
-        f"Volume lost: {figure(summary['volume_mm3'])} mm³ over {figure(summary['area_mm2'])} mm²."
-    )
-    fits = [
-        f"{scan['file']}: ICP {'settled' if scan['converged'] else 'stopped'} after "
-        f"{scan['iterations']} iterations."
-        for scan in summary["scans"]
-        if scan["iterations"]
-    ]
-    return "\n".join([lost, "", table_text(_regions(summary), 200), "", *fits, *summary["notes"]])
+from tread.report.words import figure
 
 
 def wear_sections(result: xr.Dataset, summary: Mapping[str, Any]) -> list[Section]:
@@ -51,7 +27,7 @@ def wear_sections(result: xr.Dataset, summary: Mapping[str, Any]) -> list[Sectio
     )
     regions: list[Block] = [
         Table(
-            _regions(summary),
+            region_table(summary),
             "Left and right are the wearer's. Only what every scan shows is counted.",
         )
     ]

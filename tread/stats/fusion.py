@@ -69,7 +69,7 @@ def _logistic(values: np.ndarray, mated: np.ndarray) -> tuple[np.ndarray, float]
 
     # Few mates are easy to separate perfectly, so the penalty is set against their number.
     weight = np.where(mated, 1, mated.sum() / (~mated).sum())
-    model = LogisticRegression(C=1, max_iter=300).fit(values, mated, sample_weight=weight)
+    model = LogisticRegression(max_iter=300).fit(values, mated, sample_weight=weight)
     return model.coef_[0], float(model.intercept_[0])
 
 

@@ -89,7 +89,8 @@ def fit_head(
         if 0 < present[train].mean() < 1:
             arrays = _fit(features[train], present[train], classifier, seed)
             unseen[test] = class_scores(arrays, features[test])[:, 1]
-    platt = LogisticRegression(C=100).fit(unseen[:, None], present)
+    # The weight weakens the penalty, whose own parameter differs between scikit-learn's versions.
+    platt = LogisticRegression().fit(unseen[:, None], present, np.full(len(present), 100))
     arrays = _fit(features, present, classifier, seed)
     return Head(arrays, platt.coef_.item(), platt.intercept_.item()), unseen
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
 
 from tread.analysis.kinds.shoe.matcher import in_order
 from tread.analysis.kinds.shoe.reading import PPI, PX_PER_MM, Scan, print_of
@@ -87,6 +86,7 @@ def all_damage(ink_a: np.ndarray, ink_b: np.ndarray) -> pd.DataFrame:
     of_a, of_b = candidate_damage(ink_a), candidate_damage(ink_b)
     of_a = of_a.assign(in_a=1.0, in_b=look_for(of_a, ink_b))
     of_b = of_b.assign(in_a=look_for(of_b, ink_a), in_b=1.0)
-    twins = cdist(of_a[["column", "row"]], of_b[["column", "row"]]) < SAME_MARK_MM * PX_PER_MM
+    apart = (np.subtract.outer(of_a[x].to_numpy(), of_b[x].to_numpy()) for x in ("column", "row"))
+    twins = np.hypot(*apart) < SAME_MARK_MM * PX_PER_MM
     of_a.loc[twins.any(axis=1), "in_b"] = 1.0
     return pd.concat([of_a, of_b[~twins.any(axis=0)]]).sort_values("row", ignore_index=True)
