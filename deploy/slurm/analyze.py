@@ -1,4 +1,4 @@
-"""`tread analyze` on a SLURM cluster. It needs the packages dask-jobqueue and cryptography.
+"""`tread analyze` on a SLURM cluster. It needs the package dask-jobqueue.
 
     sbatch --time 24:00:00 --mem 8G --wrap "python deploy/slurm/analyze.py STUDY OUT 20"
 

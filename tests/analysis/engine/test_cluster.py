@@ -1,6 +1,7 @@
 """A scheduler and a worker started apart, over TLS, that share only S3 with the client."""
 
 import gc
+import http.client
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from fractions import Fraction
 
 import dask
 import pytest
+from distributed import Client
 
 from tests.analysis.engine.toys import PLUGIN, Study, wait_for
 from tests.servers import Server, free_port, program
@@ -142,3 +144,17 @@ def test_finished_tasks_leave_the_clients_memory():
         gc.collect()
         kept = [o for o in gc.get_objects() if type(o) is Fraction and o.denominator == prime]
     assert len(kept) < 20
+
+
+def test_a_local_cluster_admits_only_its_own_client():
+    with cluster.connect(1, None) as local:
+        assert local.run(int) == 0
+        scheduler = local._client.cluster.scheduler
+        # As another account on the machine would try it: with the port, but without the key.
+        for protocol in ("tcp", "tls"):
+            with pytest.raises((OSError, TypeError)):
+                Client(f"{protocol}://127.0.0.1:{scheduler.port}", timeout=1, set_as_default=False)
+        pages = http.client.HTTPConnection("127.0.0.1", scheduler.http_server.port, timeout=5)
+        pages.request("GET", "/info/main/logs.html")
+        assert pages.getresponse().status == 404
+        pages.close()

@@ -37,6 +37,8 @@ LOCAL_SETTINGS = {
     # Or a worker that happens to be restarting 15 s after an earlier crash is closed for good.
     "distributed.deploy.lost-worker-timeout": "1000d",
     "distributed.worker.profile.enabled": False,
+    # Their status pages ask for no key.
+    **{f"distributed.{role}.http.routes": [] for role in ("scheduler", "worker")},
     # Ctrl-C reaches workers too. It is for the client, which then closes them.
     "distributed.worker.preload": ["import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"],
 }
@@ -183,7 +185,8 @@ def connect(workers: int, scheduler: Any) -> Iterator[Cluster]:
 
 @contextmanager
 def _local(workers: int) -> Iterator[LocalCluster]:
-    """Whoever reaches a scheduler can run code on it, so everything listens on 127.0.0.1 alone."""
+    """Whoever reaches a scheduler can run code on it, so everything listens on 127.0.0.1 alone,
+    and asks for a key made for this run, which other accounts on the machine lack."""
     main = sys.modules["__main__"]
     spec = getattr(main, "__spec__", None)
     # Under this name a new process does not import the user's script, which would run it again.
@@ -196,6 +199,7 @@ def _local(workers: int) -> Iterator[LocalCluster]:
                 threads_per_worker=1,
                 processes=True,
                 host="127.0.0.1",
+                security=True,
                 dashboard_address="127.0.0.1:0",
                 scheduler_kwargs={"dashboard": False},
                 memory_limit=os.environ.get("TREAD_WORKER_MEMORY") or MEMORY_LIMIT // workers,
