@@ -63,7 +63,7 @@ if __name__ == "__main__":
     if asked.gaps:
         print("Simulated. The worst coverage of the three ratios, at each gap.\n")
         print_table(
-            ["fall", "0 days", "100 days", "pooled, 0 days", "pooled, 100 days"],
+            ["fall", "0 days", "100 days", "0 days, withheld", "100 days, withheld"],
             (with_gaps(fall, asked.runs, 3000 + k) for k, fall in enumerate((0, 0.25, 0.5, 1))),
         )
         raise SystemExit

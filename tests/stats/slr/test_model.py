@@ -239,7 +239,9 @@ def test_by_default_a_pair_is_weighed_against_mates_of_its_own_time_gap(table, m
     like = ratios(fit(table, method, given="gap_days"), scores, gap_days=gaps)
     assert np.allclose(ratios(model, scores, gap_days=gaps)[RATIO], like[RATIO])
     pooled = ratios(fit(table.drop(columns="gap_days"), method), scores)
-    assert np.allclose(ratios(model, scores)[RATIO], pooled[RATIO])  # the gap is unknown
+    unknown = ratios(model, scores)
+    assert np.allclose(unknown["log10_lr"], pooled["log10_lr"])
+    assert (unknown["low"] <= like["low"]).all() and (unknown["high"] >= like["high"]).all()
     assert pooled["log10_lr"][0] > like["log10_lr"][0] + 0.3
 
 

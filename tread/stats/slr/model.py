@@ -26,9 +26,10 @@ _FLAGS = (
     "at the cap: the data cannot support a stronger ratio",
     "logistic calibration gives a much weaker ratio here",
     "the time gap lies between two of the model's bands, so this is the weaker of their ratios",
+    "the time gap is unknown, so the interval spans the ratios of all gaps; give it to narrow that",
 )
-_BETWEEN = 8
-_NOTES = ["; ".join(f for bit, f in enumerate(_FLAGS) if code >> bit & 1) for code in range(16)]
+_BETWEEN, _ANY_GAP = 8, 16
+_NOTES = ["; ".join(f for bit, f in enumerate(_FLAGS) if code >> bit & 1) for code in range(32)]
 
 
 class Stratum(Stored):
@@ -136,6 +137,11 @@ class SlrModel(Stored):
                 refuse(f"outside the background: {text}", rows & outside)
             rows &= (reason == 0) & np.isnan(days)
             keep(rows, stratum.ratios(table, rows))
+            for band in self.gap_bands.values() if rows.any() else ():
+                own = band.ratios(table, rows)
+                results[1, rows] = np.minimum(results[1, rows], own.low)
+                results[2, rows] = np.maximum(results[2, rows], own.high)
+                note[rows] |= _ANY_GAP
         if bands := list(self.gap_bands.values()):
             before, after = bands_around(self._spans, days)
             refuse(
