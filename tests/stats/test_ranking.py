@@ -85,3 +85,9 @@ def test_open_set_by_hand(table):
 def test_mistakes(table, change, message):
     with pytest.raises(TreadError, match=message):
         search_accuracy(change(table))
+
+
+def test_an_index_that_learned_its_gallery_needs_true_strangers_for_an_open_set_rate(table):
+    assert search_accuracy(table).open_set and not search_accuracy(table.assign(learned=1)).open_set
+    table.loc[table["source_query"].astype(int) >= 20, "source_query"] += "-absent"
+    assert search_accuracy(table.assign(learned=1)).open_set

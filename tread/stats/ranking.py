@@ -111,7 +111,7 @@ def search_accuracy(
         within(one_percent(size)),
         {rank: within(rank) for rank in top},
         share(mated["precisions"] / mated["mates"]),
-        _open_set(queries, fpir, seed, notes),
+        _open_set(queries, fpir, seed, notes, learned="learned" in table),
         counts,
         notes,
         pd.DataFrame([{"rank": k} | within(k).as_dict() for k in ranks[ranks <= max(depth, 1)]]),
@@ -201,17 +201,25 @@ def _queries(
     return queries[queries["label"] != 0], size
 
 
-def _open_set(queries: pd.DataFrame, fpir: float, seed: int, notes: list[str]) -> Accuracy | None:
+def _open_set(
+    queries: pd.DataFrame, fpir: float, seed: int, notes: list[str], *, learned: bool
+) -> Accuracy | None:
     """A search succeeds if its first candidate is right and passes the threshold (ISO 19795-1)."""
     searched = queries[queries["lowest"].notna()]
     if searched.empty:
         return None
     mated, strangers = queries[queries["mates"] > 0], searched[searched["mates"] == 0]
+    if strangers.empty and learned:
+        notes.append(
+            "There is no rate of false identifications: the index has learned to tell apart the "
+            "very sources of all queries. Add queries from sources that are not in the gallery."
+        )
+        return None
     if strangers.empty:
         strangers = searched
         notes.append(
             "Every query has a mate, so a search without one is mimicked by striking the mates "
-            "from its list. That flatters a method that has learned from the gallery's labels."
+            "from its list. That is fair only if the method learned nothing from the gallery."
         )
     both = pd.concat([mated, strangers]).astype({"label": "str", "cluster": "str"})
     trials = {

@@ -97,6 +97,7 @@ def _search(
     table: Table, options: dict[str, Any], report: Location | None, seed: int
 ) -> dict[str, Any]:
     labels = [f"{options['truth']}_query", f"{options['truth']}_item", "group_query", "duplicate"]
+    labels += ["learned"]
     rows = read_table(
         table,
         required=["query", "rank", "item"],

@@ -104,6 +104,8 @@ def search(
 
         asked = manifest.table.assign(**{".content": [entry.content for entry in entries]})
         ranks = _table(asked, gallery.items, members, found, template)
+        if gallery.learned:
+            ranks["learned"] = True
         inputs = {"queries": manifest.sha256, **gallery.header["provenance"]["inputs"]}
         inputs |= {f"query {entry.item.file}": entry.sha256 for entry in entries}
         settings = {**cache.matcher.record, "top": top, "template": template, "ppi": ppi}
