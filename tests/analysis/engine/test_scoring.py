@@ -115,6 +115,14 @@ def test_only_new_and_changed_items_cost_work(study, toy):
     assert xr.open_zarr(study.path("scores.zarr")).sizes == {"item_a": 39, "item_b": 39}
 
 
+def test_a_forgotten_option_does_not_delete_a_long_run(study, toy, monkeypatch):
+    monkeypatch.setattr(layout, "PRECIOUS_SECONDS", 0)
+    study.score(method="high")
+    with pytest.raises(TreadError, match="--method high"):
+        study.score()
+    assert study.score(method="high")["pairs"]["reused"] == 780
+
+
 def test_a_setting_a_method_a_version_or_a_model_outdates_scores(study, toy, monkeypatch):
     def scores(**options):
         reused = study.score(**options)["pairs"]["reused"]

@@ -11,6 +11,7 @@ from tread.analysis.engine.design import Design
 from tread.analysis.engine.ledger import Ledger, Slot, label_name
 from tread.analysis.kinds.contract import Method
 from tread.formats import locations
+from tread.formats.errors import TreadError
 from tread.formats.manifest import Item, Manifest
 from tread.formats.score_tiles import Tiles
 from tread.formats.tables import as_text
@@ -22,6 +23,8 @@ TILES_ALONG = 4  # at least, if the tiles may be that small, so that all workers
 # From this many new items on, look-alikes get neighbouring rows. Their costly pairs then fall in
 # few tiles, and the others never load an item's large arrays.
 SORTED_FROM = 256
+PRECIOUS_SECONDS = 600  # of CPU
+PAIR_SECONDS = 0.001  # assumed for a run that was killed before it noted its own
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ def lay_out(job: Job, marks: Collection[str]) -> tuple[Ledger, list[list[Item]]]
     if ledger:
         withdrawal.purge(ledger, marks)
     if ledger and not is_reusable(ledger, job):
+        _guard(ledger, job)
         log.warning("%s: its scores are of another method or layout. Starting anew.", job.name)
         ledger = None
     if ledger is None:
@@ -106,6 +110,21 @@ def is_reusable(ledger: Ledger, job: Job) -> bool:
     matcher = job.cache.matcher
     stored = ledger.attrs["matcher"], ledger.tiles.features, len(ledger.sides)
     return stored == (matcher.record, tuple(matcher.method.features), len(job.manifests))
+
+
+def _guard(ledger: Ledger, job: Job) -> None:
+    """A forgotten option must not cost hours of scores. A new version or model is no slip."""
+    old, new, sides = ledger.attrs["matcher"], job.cache.matcher.record, ledger.sides
+    slip = any(old[key] != new[key] for key in ("kind", "method"))
+    slip |= len(sides) != len(job.manifests) or bool(old["model"] and not new["model"])
+    pairs = ledger.attrs.get("pairs", {}).get("all") or len(sides[0]) * len(sides[-1]) / 2
+    if slip and pairs * (ledger.attrs["seconds"]["compare"] or PAIR_SECONDS) > PRECIOUS_SECONDS:
+        options = f"--kind {old['kind']} --method {old['method']}"
+        options += " --model" * bool(old["model"]) + " --against" * (len(sides) > 1)
+        raise TreadError(
+            f"{job.name}: it holds a long run's scores, made with {options}, which this run would "
+            f"delete. Give those options to go on, or another --out, or delete {job.table}."
+        )
 
 
 def _rows(manifest: Manifest) -> list[dict[str, str]]:
