@@ -35,6 +35,7 @@ RESULTS = {
     "model.json": "slr fit {scores.csv}",
     "forest.json": "train {scores.csv} --features score,second",
     "backup": "study backup --study {study}",
+    "store.zarr": "score {walkers} --kind gait",
 }
 
 

@@ -40,6 +40,7 @@ TWO_SIZES = [
     *(f"search {{{kind}_index}} {{{kind}_a}} --out out/ranks.csv" for kind in KINDS),
     "evaluate {scores.csv}",
     "evaluate {scores.csv} --report out/report.html",
+    "evaluate {store.zarr}",
     "slr fit {scores.csv} --out out/slr.json",
     "slr apply {model.json} {scores.csv} --out out/ratios.csv",
     "slr validate {scores.csv}",
