@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tread.analysis.steps.sequences import fit_markov, markov_likelihood, warped_distances
+from tread.analysis.steps.sequences import _markov, fit_markov, markov_likelihoods, warped_distances
 
 
 def test_time_warping_equals_the_textbook_recurrence():
@@ -18,7 +18,6 @@ def test_time_warping_equals_the_textbook_recurrence():
 def test_a_markov_model_knows_the_order_and_forgives_the_pace():
     ramp = np.linspace(0, 1, 20)[None, :, None]
     model = fit_markov(10 * ramp, states=5)
-    same, slower, backwards = (
-        markov_likelihood(model, 10 * r) for r in (ramp, ramp**1.5, 1 - ramp)
-    )
+    same, slower, backwards = markov_likelihoods(model, 10 * np.r_[ramp, ramp**1.5, 1 - ramp])
+    assert slower == pytest.approx(_markov(model).score(10 * ramp[0] ** 1.5) / 20)
     assert same - 0.5 < slower and backwards < same - 5

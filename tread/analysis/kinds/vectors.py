@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 
 from tread.analysis.kinds.contract import (
-    Comparison,
     FirstPass,
     Learning,
     Method,
     Prepared,
     Tile,
-    pair_by_pair,
 )
 from tread.analysis.steps import sequences
 from tread.analysis.steps.learners import Learner, Similarity, euclidean, source_means
@@ -57,9 +55,14 @@ def warping_method(features: Features) -> Method:
 def markov_method(features: Features, states: int) -> Method:
     """Fit an HMM to each item's sequences, and score each item under the other's model."""
 
-    def compare(a: Prepared, b: Prepared) -> Comparison:
-        both = ((a, b["sequences"]), (b, a["sequences"]))
-        return Comparison(sum(sequences.markov_likelihood(*way) for way in both) / 2)
+    def under(models: Sequence[Prepared], items: Sequence[Prepared]) -> np.ndarray:
+        seen = np.concatenate([item["sequences"] for item in items])
+        owner = np.repeat(range(len(items)), [len(item["sequences"]) for item in items])
+        sums = [np.bincount(owner, sequences.markov_likelihoods(one, seen)) for one in models]
+        return np.array(sums) / np.bincount(owner)
+
+    def compare(a: Sequence[Prepared], b: Sequence[Prepared], wanted: np.ndarray) -> Tile:
+        return Tile(((under(a, b) + under(b, a).T) / 2).astype(np.float32))
 
     def scan(query: Prepared) -> Callable[[np.ndarray], np.ndarray]:
         return lambda sketches: euclidean(query["means"].reshape(1, -1), sketches)[0]
@@ -67,7 +70,7 @@ def markov_method(features: Features, states: int) -> Method:
     return Method(
         1,
         lambda item: sequences.fit_markov(features(item), states),
-        pair_by_pair(compare),
+        compare,
         first_pass=FirstPass(lambda item: item["means"].ravel().astype(np.float32), scan),
     )
 

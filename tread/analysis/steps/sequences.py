@@ -50,10 +50,15 @@ def fit_markov(sequences: np.ndarray, states: int) -> dict[str, np.ndarray]:
     return {"means": model.means_, "transitions": model.transmat_, "sequences": sequences}
 
 
-def markov_likelihood(model: Mapping[str, np.ndarray], sequences: np.ndarray) -> float:
-    """The log likelihood of `sequences` per step."""
-    steps = np.concatenate(list(sequences))
-    return _markov(model).score(steps, [sequences.shape[1]] * len(sequences)) / len(steps)
+def markov_likelihoods(model: Mapping[str, np.ndarray], sequences: np.ndarray) -> np.ndarray:
+    """Each sequence's log likelihood per step: the forward pass, which hmmlearn runs one by one."""
+    means, steps = np.asarray(model["means"], float), np.asarray(sequences, float).swapaxes(0, 1)
+    with np.errstate(divide="ignore"):
+        moves, forward = np.log(model["transitions"]), np.log(np.eye(len(means))[0])
+    for step in steps:
+        here = forward - ((step[:, None] - means) ** 2 + np.log(2 * np.pi)).sum(axis=2) / 2
+        forward = np.logaddexp.reduce(here[:, :, None] + moves, axis=1)
+    return np.logaddexp.reduce(here, axis=1) / len(steps)
 
 
 def _markov(arrays: Mapping[str, np.ndarray]):  # type: ignore[no-untyped-def]
