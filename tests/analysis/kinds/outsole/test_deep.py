@@ -41,7 +41,8 @@ def test_mcncc_is_the_mean_of_each_channels_correlation():
         np.corrcoef(a.ravel(), b.ravel())[0, 1]
         for a, b in zip(mark, reference[:, 6:14, 1:7], strict=True)
     ]
-    assert mcncc.correlation(mark[None], reference) == pytest.approx(np.mean(each), abs=0.01)
+    [found] = mcncc.correlations(mark[None], [reference])
+    assert found == pytest.approx(np.mean(each), abs=0.01)
 
 
 def test_the_published_methods_find_a_part_of_a_reference(tmp_path, run):

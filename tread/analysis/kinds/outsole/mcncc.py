@@ -25,27 +25,30 @@ def maps(pixels: np.ndarray, degrees: Sequence[float] = (0,)) -> torch.Tensor:
     return fn.avg_pool2d(torch.from_numpy(resnet_res2b(np.stack(views))).permute(0, 3, 1, 2), 2)
 
 
-def correlation(marks: torch.Tensor, reference: torch.Tensor) -> float:
-    """The best mean coefficient over the angles of `marks`, and over all shifts."""
-    (rows_a, rows_b), (columns_a, columns_b) = (
-        _overlaps(marks.shape[axis], reference.shape[axis]) for axis in (-2, -1)
-    )
+def correlations(marks: torch.Tensor, references: Sequence[torch.Tensor]) -> list[float]:
+    """For references of one shape: the best mean coefficient over all angles and shifts."""
+    lengths = [(marks.shape[axis], references[0].shape[axis]) for axis in (-2, -1)]
+    (rows_a, rows_b), (columns_a, columns_b) = (_overlaps(*both) for both in lengths)
     area = rows_a.sum(1)[:, None] * columns_a.sum(1)
 
     def moments(x: torch.Tensor, rows: torch.Tensor, columns: torch.Tensor) -> list[torch.Tensor]:
         mean, square = (rows @ values @ columns.T / area for values in (x, x * x))
-        return [mean, (square - mean**2).clamp(min=1e-6).sqrt()]
+        return [mean, (square - mean**2).clamp(min=1e-6).rsqrt()]
 
-    mean_a, spread_a = moments(marks, rows_a, columns_a)
-    mean_b, spread_b = moments(reference, rows_b, columns_b)
+    mean_a, scale_a = moments(marks, rows_a, columns_a)
     dy, dx = (b.argmax(1) - a.argmax(1) for a, b in ((rows_a, rows_b), (columns_a, columns_b)))
-    size = [
-        8 * int(1.2 * max(marks.shape[axis], reference.shape[axis]) / 8 + 1) for axis in (-2, -1)
-    ]
-    spectrum = torch.fft.rfft2(marks, size).conj() * torch.fft.rfft2(reference, size)
-    products = torch.fft.irfft2(spectrum, size)[..., dy[:, None], dx] / area
-    coefficients = ((products - mean_a * mean_b) / (spread_a * spread_b)).mean(1)
-    return coefficients[:, area >= LEAST_OVERLAP * area.max()].max().item()
+    size = [8 * int(1.2 * max(both) / 8 + 1) for both in lengths]
+    spectra, best = torch.fft.rfft2(marks, size).conj_physical(), []
+    for reference in references:
+        mean_b, scale_b = moments(reference, rows_b, columns_b)
+        spectrum, peaks = torch.fft.rfft2(reference, size), []
+        for own, mean, scale in zip(spectra, mean_a, scale_a, strict=True):  # stays in the cache
+            wanted_rows = torch.fft.ifft(own * spectrum, dim=-2)[:, dy]
+            products = torch.fft.irfft(wanted_rows, size[1])[..., dx] / area
+            coefficients = ((products - mean * mean_b) * scale * scale_b).mean(0)
+            peaks.append(coefficients[area >= LEAST_OVERLAP * area.max()].max().item())
+        best.append(max(peaks))
+    return best
 
 
 def _overlaps(length_a: int, length_b: int) -> tuple[torch.Tensor, torch.Tensor]:
@@ -62,12 +65,15 @@ def compare(a: Sequence[Prepared], b: Sequence[Prepared], wanted: np.ndarray) ->
     pixels = [item["pixels"] for item in (*a, *b)]
     order = [(image.size, image.tobytes()) for image in pixels]
     pairs = [sorted((i, len(a) + j), key=order.__getitem__) for i, j in np.argwhere(wanted)]
-    upright = {n: maps(pixels[n]) for n in {large for _, large in pairs}}
+    upright = {n: maps(pixels[n])[0] for n in {large for _, large in pairs}}
     score = np.full(wanted.shape, np.nan, np.float32)
     for small in {small for small, _ in pairs}:
         turned = maps(pixels[small], DEGREES)
-        for pair in (pair for pair in pairs if pair[0] == small):
-            score[min(pair), max(pair) - len(a)] = correlation(turned, upright[pair[1]])
+        others = [large for own, large in pairs if own == small]
+        for shape in {upright[n].shape for n in others}:
+            alike = [n for n in others if upright[n].shape == shape]
+            cells = np.minimum(small, alike), np.maximum(small, alike) - len(a)
+            score[cells] = correlations(turned, [upright[n] for n in alike])
     return Tile(score)
 
 
