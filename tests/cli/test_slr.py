@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 from tread.formats.tables import write_table
-from tread.report.page import render_report
+from tread.report.analysis import summary_section
+from tread.report.page import Plot, render_report
 from tread.report.slr import case_section
 from tread.stats.slr.simulation import SimulatedStudy
 from tread.workflows.slr import ratio_for_pair, slr_apply, slr_fit, slr_validate
@@ -100,7 +101,40 @@ def test_a_pair_between_two_bands_is_shown_among_both(table):
     ratio = ratio_for_pair(model, {"score": 2.5}, matcher=None, gap_days=20)
     assert ratio["gap_bands"] == ["0 days", "31 to 90 days"]
     page = render_report(title="", sections=[case_section(model, {"score": 2.5}, ratio)])
-    assert "the weaker of their ratios" in page and "50 to 50 days" in page
+    assert "the weaker of their ratios" in page and "Time gap: 31 to 90 days." in page
+    assert "<dd>20 days</dd>" in page and "like gap (0 days; 50 days; 100 days)" in page
+
+
+@pytest.mark.parametrize("days", [None, 0, 100])
+def test_the_drawn_curve_and_band_are_the_stated_ratio_and_interval(table, days):
+    fall = table["gap_days"] / 50 * (table["source_a"] == table["source_b"])
+    model = slr_fit(table.assign(score=table["score"] - fall))
+    ratio = ratio_for_pair(model, {"score": 1.0}, matcher=None, gap_days=days)
+    blocks = case_section(model, {"score": 1.0}, ratio).blocks
+    (axes,) = [block.figure.axes[1] for block in blocks if isinstance(block, Plot)]
+    assert np.interp(1, *axes.lines[0].get_data()) == pytest.approx(ratio["log10_lr"], abs=0.02)
+    x, y = axes.collections[0].get_paths()[0].vertices.T
+    band = y[x == x[abs(x - 1).argmin()]]
+    assert [band.min(), band.max()] == pytest.approx([ratio["low"], ratio["high"]], abs=0.03)
+
+
+@pytest.fixture
+def thin(table):
+    """Only two wearers came back, and their shoes had changed."""
+    late = table["group_a"].isin(["group0", "group1"]) & (table["source_a"] == table["source_b"])
+    return table.assign(gap_days=100 * late, score=table["score"] - 3 * late)
+
+
+def test_an_unknown_gap_is_not_vouched_for_where_a_known_one_is_refused(thin):
+    ratio = ratio_for_pair(slr_fit(thin), {"score": 2.5}, matcher=None)
+    assert any("holds only for gaps of 0 days" in caution for caution in ratio["cautions"])
+
+
+def test_a_headline_cllr_names_the_band_that_it_leaves_out(thin):
+    result = {"model": slr_fit(thin), "validation": slr_validate(thin), "accuracy": None}
+    assert result["validation"]["not_validated"] == ["91 to 180 days"]
+    page = render_report(title="", sections=[summary_section(result)])
+    assert "leaves out the mates of “91 to 180 days”" in page
 
 
 def test_study_of_a_table_and_of_a_simulation(run, scores, tmp_path):

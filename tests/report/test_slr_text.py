@@ -23,3 +23,9 @@ def test_the_sentence_points_the_right_way():
     sentence = ratio_sentence(found)
     assert "10 times as likely if the items come from other shoes as if" in sentence
     assert "includes 1" in sentence
+
+
+def test_a_ratio_of_one_against_any_other_source_reads_as_a_sentence():
+    found = {"log10_lr": 0, "low": -1, "high": 1, "population": "all pairs of different sources"}
+    words = "about as likely if the items have the same source as if they come from different"
+    assert words in ratio_sentence(found)

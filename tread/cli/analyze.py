@@ -10,7 +10,7 @@ from tread.cli import shared
 
 def _run(job: Callable[[], dict[str, Any]], as_json: bool) -> None:
     from tread.report.accuracy_text import evaluation_text
-    from tread.report.slr_text import cost_line, model_text
+    from tread.report.slr_text import cost_line, model_text, not_validated
 
     with shared.resumable():
         result = job()
@@ -21,6 +21,8 @@ def _run(job: Callable[[], dict[str, Any]], as_json: bool) -> None:
     click.echo(model_text(result["model"]))
     if result["validation"]:
         click.echo(cost_line(result["validation"], "cllr"))
+        for note in not_validated(result["validation"]):
+            click.echo(f"Note: {note}")
     elif result["model"].usable:
         click.echo("Note: The units are too few to validate this model.")
     click.echo(f"\nThe report is {result['files']['report']}")

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tread.report.accuracy_text import score_figures
 from tread.report.page import Block, Facts, Gallery, Headlines, Image, Note, Section, Table
-from tread.report.slr_text import cost_range, times
+from tread.report.slr_text import cost_range, not_validated, times
 from tread.stats.slr.background import describe_matcher
 
 
@@ -31,6 +31,7 @@ def summary_section(result: Mapping[str, Any]) -> Section:
         blocks.append(f"The non-mates are {result['accuracy']['population']}.")
     if validation:
         figures.append(("Cllr", validation["cllr"], cost_range(validation, "cllr")))
+        blocks += [Note(note, warning=True) for note in not_validated(validation)]
     if model.usable:
         cap = max(stratum.ratio.cap for stratum in model.strata.values())
         figures.append(("Largest SLR", times(cap), "all that this many sources can support"))

@@ -8,9 +8,8 @@ import pandas as pd
 
 from tread.report import slr_text as text
 from tread.report.page import Block, Bullets, Facts, Headlines, Note, Plot, Section, Table
-from tread.report.slr_plots import model_figure, validation_figure
+from tread.report.slr_plots import along, model_figure, validation_figure
 from tread.stats.slr.model import SlrModel
-from tread.stats.slr.ratio import Ratio
 from tread.stats.slr.validation import Validation
 
 MEANING = Section("What an SLR does and does not mean", [Bullets(text.MEANING)])
@@ -31,23 +30,30 @@ def model_section(model: SlrModel) -> Section:
             "Each pair of sources counts once. A unit is a group, such as one wearer's two shoes, "
             "or else a source; the interval comes from leaving out one unit at a time."
         )
-        blocks.append(Plot(model_figure(stratum), alt, caption))
+        blocks.append(Plot(model_figure(model, name), alt, _level(model, name) + caption))
         if len(stratum.ratio.features) == 1:
-            blocks.append(Table(_readings(stratum.ratio), "Reading the curve"))
+            blocks.append(Table(_readings(model, name), "Reading the curve"))
     if len(model.strata) > MAX_STRATA:
         blocks.append(f"The model has {len(model.strata) - MAX_STRATA} more levels.")
     return Section(title, blocks)
 
 
-def _readings(ratio: Ratio, rows: int = 7) -> pd.DataFrame:
+def _level(model: SlrModel, curve: str) -> str:
+    """The start of a caption: which pairs the curve is for, if the model has several."""
+    words = "".join(f"{key}: {level}. " for key, level in text.level_facts(model, curve).items())
+    spanning = model.gap_bands and curve in model.strata
+    return f"{words}The interval spans those of all bands of gaps. " if spanning else words
+
+
+def _readings(model: SlrModel, curve: str, rows: int = 7) -> pd.DataFrame:
     """The two ends, and even steps across the stretch where the ratio or its interval moves."""
-    (transform,) = ratio.transforms
+    (transform,) = model.curves[curve].ratio.transforms
     grid = np.linspace(transform.lowest, transform.highest, 400)
-    moves = np.flatnonzero(np.diff(ratio(grid[:, None])[:3]).any(axis=0))
+    moves = np.flatnonzero(np.diff(along(model, curve, grid)[:3]).any(axis=0))
     span = grid[[moves[0], moves[-1] + 1] if len(moves) else [0, -1]]
     steps = [grid[0], *np.linspace(span[0], span[1], rows), grid[-1]]
     scores = np.unique([float(f"{score:.3g}") for score in steps])
-    found = ratio(scores[:, None])
+    found = along(model, curve, scores)
     columns = {
         transform.feature: scores,
         "SLR": list(map(text.times, found.log10_lr)),
@@ -92,6 +98,10 @@ def validation_section(result: Validation | str) -> Section:
 def case_section(model: SlrModel, values: Mapping[str, float], ratio: Mapping[str, Any]) -> Section:
     """One pair's scores among the background. `ratio` is what `ratio_for_pair` gave for them."""
     blocks: list[Block] = [Note(text.ratio_sentence(ratio), warning=bool(ratio["reason"]))]
+    days = ratio["gap_days"]
+    blocks.append(
+        Facts({"This pair's time gap": "not given" if days is None else f"{days:g} days"})
+    )
     if ratio["reason"]:
         blocks += [Facts(text.background_facts(model.background))] if model.background else []
     else:
@@ -100,10 +110,12 @@ def case_section(model: SlrModel, values: Mapping[str, float], ratio: Mapping[st
             *(Note(caution, warning=True) for caution in ratio["cautions"]),
         ]
         for name in ratio["gap_bands"] or [ratio["stratum"]]:
-            stratum = model.curves[name]
+            figure, caption = model_figure(model, name, dict(values)), _level(model, name)
+            if len(ratio["gap_bands"]) > 1:
+                caption += "The stated ratio draws on both bands, and its interval spans both."
             blocks += [
-                Plot(model_figure(stratum, dict(values)), "This pair among mates and non-mates"),
-                Facts(text.background_facts(stratum.background)),
+                Plot(figure, "This pair among mates and non-mates", caption.strip()),
+                Facts(text.background_facts(model.curves[name].background)),
             ]
         blocks.append(Bullets(text.MEANING))
     return Section("The likelihood ratio", blocks)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
@@ -11,16 +12,23 @@ from tread.report.curves import draw_scores, mark_case
 from tread.report.intervals import PERCENT
 from tread.report.slr_text import times
 from tread.report.style import COLOURS, GREY, INK, MATES, NON_MATES, styled, subplots
-from tread.stats.slr.model import Stratum
-from tread.stats.slr.ratio import Ratio
+from tread.stats.slr.model import SlrModel
+from tread.stats.slr.ratio import Ratios
 from tread.stats.slr.validation import Validation, cross_entropy, pav
 
 MAX_FEATURES = 6
 
 
+def along(model: SlrModel, curve: str, scores: np.ndarray) -> Ratios:
+    """What a curve of one feature gives at these scores, just as `apply` states it."""
+    (feature,) = model.curves[curve].ratio.features
+    return model.ratios(curve, pd.DataFrame({feature: scores}), np.ones(len(scores), bool))
+
+
 @styled
-def model_figure(stratum: Stratum, case: dict[str, float] | None = None) -> Figure:
+def model_figure(model: SlrModel, curve: str, case: dict[str, float] | None = None) -> Figure:
     """The background's scores, and beside a single score the ratio that it gives."""
+    stratum = model.curves[curve]
     features = stratum.ratio.features[:MAX_FEATURES]
     columns = 2 if len(features) in (1, 2, 4) else 3
     figure, grid = subplots(math.ceil(len(features) / columns), columns, squeeze=False)
@@ -30,18 +38,17 @@ def model_figure(stratum: Stratum, case: dict[str, float] | None = None) -> Figu
             mark_case(axes, case[feature])
     grid[0, 0].set_title("The background")
     if len(features) == 1:
-        draw_ratio(grid[0, 1], stratum.ratio)
-        if case:
-            mark_case(grid[0, 1], case[features[0]])
+        draw_ratio(grid[0, 1], model, curve, case[features[0]] if case else None)
     for axes in grid.flat[max(len(features), 2) :]:
         axes.remove()
     return figure
 
 
-def draw_ratio(axes: Axes, ratio: Ratio) -> None:
+def draw_ratio(axes: Axes, model: SlrModel, curve: str, case: float | None) -> None:
+    ratio = model.curves[curve].ratio
     (transform,) = ratio.transforms
     scores = np.linspace(transform.lowest, transform.highest, 400)
-    value, low, high = ratio(scores[:, None])[:3]
+    value, low, high = along(model, curve, scores)[:3]
     axes.fill_between(scores, low, high, color=COLOURS[2], alpha=0.22, lw=0, label="95% interval")
     axes.plot(scores, value, color=COLOURS[2], label="SLR")
     if ratio.check:
@@ -52,7 +59,10 @@ def draw_ratio(axes: Axes, ratio: Ratio) -> None:
     ticks = [-ratio.cap, *powers, ratio.cap]
     axes.set_yticks(ticks, [times(tick) for tick in ticks])
     axes.set(title="The ratio", xlabel=transform.feature, ylabel="SLR, up to its cap")
-    axes.legend(loc="lower right" if value[-1] >= value[0] else "lower left")
+    if case is not None:
+        mark_case(axes, case)
+    # Below the axes: no corner is free of every curve, band and case.
+    axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2 if case is not None else 3)
 
 
 @styled

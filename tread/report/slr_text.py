@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 
 from tread.report.words import figure, percent, percent_range, table_text
-from tread.stats.slr.background import Background, describe_matcher
+from tread.stats.pairs import describe_population
+from tread.stats.slr.background import Background, describe_gaps, describe_matcher
 from tread.stats.slr.model import SlrModel
 
 MEANING = (
@@ -49,13 +50,16 @@ def ratio_sentence(result: Mapping[str, Any]) -> str:
     """What one pair's ratio says, or why there is none."""
     if math.isnan(value := result["log10_lr"]):
         return f"There is no likelihood ratio: {result['reason']}."
-    same, other = "have the same source", f"come from {result['population']}"
+    anyone = result["population"] == describe_population([])
+    same = "have the same source"
+    other = f"come from {'different sources' if anyone else result['population']}"
     first, second = (same, other) if value >= 0 else (other, same)
+    factor = times(abs(value))
+    likely = "as likely" if factor == "1" else f"{factor} times as likely"
     unsure = " The interval includes 1, so the score may favour neither."
     return (
         f"The SLR is {times(value)} (95% interval {interval(result['low'], result['high'])}): a "
-        f"score like this is about {times(abs(value))} times as likely if the items {first} as if "
-        f"they {second}."
+        f"score like this is about {likely} if the items {first} as if they {second}."
         f"{unsure if result['low'] <= 0 <= result['high'] else ''}"
     )
 
@@ -71,7 +75,7 @@ def background_facts(background: Background) -> dict[str, str]:
         "Anchored on": background.anchor,
         "Mates": sample_size(background.mates),
         "Non-mates": f"{background.population}: {sample_size(background.non_mates)}",
-        "Mates' time gaps": f"{gaps[0]:g} to {gaps[1]:g} days" if gaps else "not recorded",
+        "Mates' time gaps": describe_gaps(gaps) if gaps else "not recorded",
         "Mates' capture": "; ".join(background.capture_methods) or "not recorded",
         "Mates' least overlap": overlap and f"{overlap:.0f} cm²",
     }
@@ -81,7 +85,7 @@ def background_facts(background: Background) -> dict[str, str]:
 def level_facts(model: SlrModel, name: str) -> dict[str, str]:
     """Which pairs one of the model's curves is for."""
     if model.gap_bands:
-        return {"Time gap": name if name in model.gap_bands else "unknown"}
+        return {"Time gap": name if name in model.gap_bands else "unknown (all gaps pooled)"}
     return {model.given: name} if model.given else {}
 
 
@@ -103,6 +107,14 @@ def cost_range(result: Mapping[str, Any], name: str) -> str:
 
 def cost_line(result: Mapping[str, Any], name: str) -> str:
     return f"{name.capitalize()}, held out: {figure(result[name])} ({cost_range(result, name)})"
+
+
+def not_validated(result: Mapping[str, Any]) -> list[str]:
+    """A Cllr that leaves out a level may leave out the hardest, so it never goes without this."""
+    return [
+        f"This Cllr leaves out the mates of “{level}”, which could not be validated."
+        for level in result["not_validated"]
+    ]
 
 
 def misleading_table(result: Mapping[str, Any]) -> pd.DataFrame:

@@ -146,13 +146,18 @@ def ratio_for_pair(
     bands = model.bands_for(gap_days)
     of_others = tuple(f"{name}: " for name in model.curves if name not in (stratum, *bands))
     notes = [note for note in model.notes if not note.startswith(of_others)]
+    if model.gap_bands:
+        background = background.model_copy(update={"gap_days": model.banded_days})
+    used = [model.gap_bands[name].background for name in bands] or [background]
+    limits = dict.fromkeys(text for each in used for text in each.unchecked(gap_days, capture))
     return {
         **{name: float(row[name]) for name in ("log10_lr", "low", "high")},
         **texts,
         "population": background.population,
         "stratum": stratum if stratum in model.strata else None,
+        "gap_days": gap_days,
         "gap_bands": bands,
-        "cautions": [*notes, *background.unchecked(gap_days, capture)],
+        "cautions": [*notes, *limits],
     }
 
 

@@ -261,7 +261,19 @@ def test_mates_of_one_day_do_not_speak_for_a_gap_that_one_wearer_alone_has(table
     model = fit(table.assign(gap_days=100 * late, score=table["score"] - 3 * late))
     found = ratios(model, [1, 1], gap_days=[0, 100])
     assert found["log10_lr"].notna().tolist() == [True, False]
-    assert "only from 0 to 0 days" in found["reason"][1]
+    assert "only for gaps of 0 days" in found["reason"][1]
+
+
+@pytest.mark.parametrize(
+    ("column", "usual", "odd", "reason"),
+    [("method_a", "scan", "film", "captured only by: scan"), ("overlap_cm2", 99, 20, "overlap")],
+)
+def test_a_pair_unlike_the_mates_of_its_own_band_gets_no_ratio(table, column, usual, odd, reason):
+    table = worn(table).assign(method_b="scan")
+    table[column] = np.where(table.index % 4 == 1, odd, usual)  # on the same day only
+    found = ratios(fit(table), [1, 1, 1], gap_days=[0, 50, 100], method_b="scan", **{column: odd})
+    assert found["log10_lr"].notna().tolist() == [True, False, False]
+    assert reason in found["reason"][2]
 
 
 def test_gaps_within_one_band_are_pooled_with_a_note(table):

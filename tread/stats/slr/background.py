@@ -92,10 +92,13 @@ class Background(Stored):
             yield reason, (a != b) & (a != 0) & (b != 0)
         if self.gap_days:
             gaps, (shortest, longest) = columns.gap_days(table), self.gap_days
-            reason = (
-                f"the time gap is outside the {shortest:g} to {longest:g} days of the model's mates"
-            )
+            span = describe_gaps(self.gap_days)
+            reason = f"the time gap is outside the {span} of the model's mates"
             yield reason, (gaps < shortest) | (gaps > longest)
+        yield from self.capture_refusals(table)
+
+    def capture_refusals(self, table: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
+        """Those of the `refusals` that can differ from one band of time gaps to the next."""
         if self.capture_methods:
             reason = f"the model's mates were captured only by: {'; '.join(self.capture_methods)}"
             yield reason, self._other_capture(table)
@@ -111,7 +114,7 @@ class Background(Stored):
         if self.gap_days and gap_days is None:
             yield (
                 "The time gap was not given (--gap-days). The ratio holds only for gaps of "
-                f"{self.gap_days[0]:g} to {self.gap_days[1]:g} days."
+                f"{describe_gaps(self.gap_days)}."
             )
         if not self.gap_days:
             yield "The time gaps of the model's mates are unknown, and may not be like this pair's."
@@ -133,6 +136,11 @@ class Background(Stored):
 
 def _differ(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> bool:
     return any(ours.get(key) != theirs.get(key) for key in MATCHER)
+
+
+def describe_gaps(span: tuple[float, float]) -> str:
+    shortest, longest = span
+    return f"{shortest:g} to {longest:g} days" if shortest < longest else f"{longest:g} days"
 
 
 def describe_matcher(matcher: Mapping[str, Any]) -> str:

@@ -11,7 +11,7 @@ from tread.formats.errors import TreadError
 from tread.stats import pairs as columns
 from tread.stats.conditions import condition_levels, is_gap
 from tread.stats.pairs import Pairs
-from tread.stats.slr.background import Background, Histogram
+from tread.stats.slr.background import Background, Histogram, describe_gaps
 from tread.stats.slr.gaps import bands_around, changes_with_time, split_by_gap, weaker
 from tread.stats.slr.ratio import Ratio, Ratios, UnsupportedError, fit_ratio
 from tread.stats.slr.stored import Stored
@@ -25,8 +25,9 @@ _FLAGS = (
     "the score is outside the range seen in training, and was moved to its edge",
     "at the cap: the data cannot support a stronger ratio",
     "logistic calibration gives a much weaker ratio here",
-    "the time gap lies between two of the model's bands, so this is the weaker of their ratios",
-    "the time gap is unknown, so the interval spans the ratios of all gaps; give it to narrow that",
+    "the time gap lies between those of two bands of mates, so this is the weaker of their ratios, "
+    "or 1 if they point opposite ways",
+    "the time gap is unknown, so the interval spans those of all bands of gaps",
 )
 _BETWEEN, _ANY_GAP = 8, 16
 _NOTES = ["; ".join(f for bit, f in enumerate(_FLAGS) if code >> bit & 1) for code in range(32)]
@@ -94,6 +95,19 @@ class SlrModel(Stored):
     def _spans(self) -> list[tuple[float, float]]:
         return [span for band in self.gap_bands.values() if (span := band.background.gap_days)]
 
+    @property
+    def banded_days(self) -> tuple[float, float]:
+        """The shortest and longest gap that get a ratio from a model with `gap_bands`."""
+        return self._spans[0][0], self._spans[-1][1]
+
+    def ratios(self, curve: str, table: pd.DataFrame, rows: np.ndarray) -> Ratios:
+        """What one of the `curves` gives. That for unknown gaps spans every band's interval."""
+        own = self.curves[curve].ratios(table, rows)
+        for band in self.gap_bands.values() if curve in self.strata and rows.any() else ():
+            _, low, high, *_ = band.ratios(table, rows)
+            own = own._replace(low=np.minimum(own.low, low), high=np.maximum(own.high, high))
+        return own
+
     def bands_for(self, gap_days: float | None) -> list[str]:
         """The band that gives the ratio at this gap, or the two that it lies between."""
         if not self.gap_bands or gap_days is None:
@@ -136,19 +150,19 @@ class SlrModel(Stored):
             for text, outside in stratum.background.refusals(table):
                 refuse(f"outside the background: {text}", rows & outside)
             rows &= (reason == 0) & np.isnan(days)
-            keep(rows, stratum.ratios(table, rows))
-            for band in self.gap_bands.values() if rows.any() else ():
-                own = band.ratios(table, rows)
-                results[1, rows] = np.minimum(results[1, rows], own.low)
-                results[2, rows] = np.maximum(results[2, rows], own.high)
-                note[rows] |= _ANY_GAP
+            keep(rows, self.ratios(name, table, rows))
         if bands := list(self.gap_bands.values()):
+            note[(reason == 0) & np.isnan(days)] += _ANY_GAP
             before, after = bands_around(self._spans, days)
             refuse(
                 "outside the background: scores change with the time gap, and the model has enough "
-                f"mates only from {self._spans[0][0]:g} to {self._spans[-1][1]:g} days",
+                f"mates only for gaps of {describe_gaps(self.banded_days)}",
                 (before < 0) & ~np.isnan(days),
             )
+            for place, band in enumerate(bands):
+                if (rows := (reason == 0) & ((before == place) | (after == place))).any():
+                    for text, outside in band.background.capture_refusals(table):
+                        refuse(f"outside the background: at this time gap, {text}", rows & outside)
             for place, band in enumerate(bands):
                 if (rows := (reason == 0) & (before == place) & (after == place)).any():
                     keep(rows, band.ratios(table, rows))
@@ -277,10 +291,11 @@ def _notes(
             f"The non-mates share only {' and '.join(pairs.shared)}. If closer look-alikes are "
             "the real alternative, these easier non-mates overstate the evidence."
         )
-    if bands:
+    if spans := [span for band in bands.values() if (span := band.background.gap_days)]:
         yield (
             "The mates' scores change with the time gap, so a pair is weighed against mates of a "
-            f"like gap ({'; '.join(bands)}). If its gap is unknown, all gaps are pooled."
+            f"like gap ({'; '.join(map(describe_gaps, spans))}). If its gap is unknown, all gaps "
+            "are pooled."
         )
     elif not is_gap(pairs.given) and changes_with_time(pairs):
         yield (

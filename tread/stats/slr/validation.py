@@ -31,6 +31,8 @@ MIN_UNITS = 5  # a pair's two units are held out, and a model needs three
 FOLDS, MAX_FOLDS = 5, 50
 STEP = 0.01  # of log10 SLR, in the resamples
 
+_HeldOut = tuple[Pairs, np.ndarray, dict[str, str]]  # the last: why a level was left out
+
 
 @dataclass(frozen=True)
 class Validation:
@@ -40,6 +42,7 @@ class Validation:
     cllr_min: Estimate
     misleading: dict[str, Estimate]
     notes: list[str]
+    not_validated: list[str]  # the levels, or bands of time gaps, that the figures leave out
     pairs: Pairs = field(repr=False)
     log10_lr: np.ndarray = field(repr=False)  # of each of `pairs`, from the other folds
     levels: np.ndarray = field(repr=False)  # the distinct values of `log10_lr`, rising
@@ -62,6 +65,7 @@ class Validation:
             "mates": self.pairs.size(True),
             "non_mates": self.pairs.size(False),
             "left_out": dict(self.pairs.left_out),
+            "not_validated": self.not_validated,
             "notes": self.notes,
         }
 
@@ -127,7 +131,8 @@ def validate(
     if not 3 <= folds <= MAX_FOLDS:
         raise TreadError(f"A pair's units may fill two folds, so give from 3 to {MAX_FOLDS} folds.")
     method = method or default_method(pairs)
-    pairs, log10_lr, notes = _as_applied(pairs.scored(), method, folds, seed)
+    notes, (pairs, log10_lr, failed) = _as_applied(pairs.scored(), method, folds, seed)
+    notes += failed.values()
     if unfitted := int(np.isnan(log10_lr).sum()):
         notes.append(
             f"{unfitted:,} pairs count as a ratio of 1: their training folds had no model."
@@ -166,6 +171,7 @@ def validate(
         _cost(least_cllr(shares), least, min(units), unseen, most=1),
         misleading,
         [*pairs.cautions, *notes],
+        list(failed),
         pairs,
         log10_lr,
         levels,
@@ -185,26 +191,21 @@ def check_validation(pairs: Pairs) -> None:
         )
 
 
-def _as_applied(
-    pairs: Pairs, method: str, folds: int, seed: int
-) -> tuple[Pairs, np.ndarray, list[str]]:
+def _as_applied(pairs: Pairs, method: str, folds: int, seed: int) -> tuple[list[str], _HeldOut]:
     """Band by band where the model has bands of time gaps, if any has the units for it."""
     note = []
     if by_gap := split_by_gap(pairs):
         with suppress(UnsupportedError):
-            pooled, log10_lr, notes = _held_out(by_gap, method, folds, seed)
-            return pooled, log10_lr, ["Each band of time gaps has its own ratio.", *notes]
+            banded = _held_out(by_gap, method, folds, seed)
+            return ["Each band of time gaps has its own ratio."], banded
         note = ["No band of time gaps has enough units to be validated, so all gaps are pooled."]
-    pooled, log10_lr, notes = _held_out(pairs, method, folds, seed)
-    return pooled, log10_lr, [*note, *notes]
+    return note, _held_out(pairs, method, folds, seed)
 
 
-def _held_out(
-    pairs: Pairs, method: str, folds: int, seed: int
-) -> tuple[Pairs, np.ndarray, list[str]]:
+def _held_out(pairs: Pairs, method: str, folds: int, seed: int) -> _HeldOut:
     """Every stratum's held-out ratios, pooled so that a stratum's two classes weigh the same."""
     check_validation(pairs)
-    rows, weights, ratios, notes = [], [], [], []
+    rows, weights, ratios, failed = [], [], [], {}
     # `count` carries each row's number through the split.
     for name, own in strata(replace(pairs, count=np.arange(len(pairs)))):
         numbers, own = own.count, replace(own, count=pairs.count[own.count])
@@ -215,18 +216,18 @@ def _held_out(
                 fit_ratio(own, method=method)  # raises with the reason, if all rows share it
                 raise UnsupportedError("No fold leaves enough units for a model. Collect more.")
         except UnsupportedError as error:
-            notes.append(f"Not validated, {name}: {error}" if pairs.given else str(error))
+            failed[name] = f"Not validated, {name}: {error}" if pairs.given else str(error)
             continue
         balance = own.weight[own.mated].sum() / own.weight[~own.mated].sum()
         rows.append(numbers)
         weights.append(own.weight * np.where(own.mated, 1, balance))
         ratios.append(held_out)
     if not rows:
-        raise UnsupportedError(" ".join(notes) or f"No mates have a known {pairs.given}.")
+        raise UnsupportedError(" ".join(failed.values()) or f"No mates have a known {pairs.given}.")
     used = np.concatenate(rows)  # a non-mate serves every band of time gaps, but is one pair
     count = pairs.count[used] / np.bincount(used)[used]
     pooled = replace(pairs.take(used), weight=np.concatenate(weights), count=count)
-    return pooled, np.concatenate(ratios), notes
+    return pooled, np.concatenate(ratios), failed
 
 
 def _cost(
