@@ -3,11 +3,13 @@ import shutil
 import threading
 
 import pytest
+from sqlalchemy import text
 
 from tests.studies import KITS, add_print, add_volunteer, stored_bytes
 from tread.formats.errors import TreadError
 from tread.study import withdrawal
 from tread.study.folder import Study
+from tread.workflows.outputs import made_from
 from tread.workflows.study import (
     study_backup,
     study_manifest,
@@ -124,3 +126,45 @@ def test_a_move_to_postgres_and_s3(study, postgres, s3, run, visit):
     run("study", "verify", "--study", study.folder)
     with Study.open(study.folder) as moved:
         assert visit(moved).get(f"/v/{token}/").status_code == 200
+
+
+def test_a_later_backup_tells_who_stopped_sharing(study, tmp_path):
+    made = fill(study)
+    study_backup(study.folder, out=tmp_path / "old")
+    for one in made[:2]:
+        withdrawal.set_sharing(study, one.volunteer_id, False)
+    study_backup(study.folder, out=tmp_path / "later")
+    withdrawal.set_sharing(study, made[0].volunteer_id, True)
+    study_backup(study.folder, out=tmp_path / "later")
+    shutil.rmtree(study.folder)
+    study_restore(tmp_path / "old", tmp_path / "new", withdrawals=[tmp_path / "later"])
+    assert labels(tmp_path / "new")["shareable"].tolist() == ["yes", "no", "yes"]
+
+
+def test_a_rehearsed_restore_leaves_the_live_report(study, tmp_path):
+    private, report = fill(study)[0].volunteer_id, tmp_path / "report.html"
+    withdrawal.set_sharing(study, private, False)
+    with made_from(study.folder, report=report):
+        report.write_text("without their prints")
+    study_backup(study.folder, out=tmp_path / "b")
+    study_restore(tmp_path / "b", tmp_path / "drill")
+    assert report.exists()
+
+
+def test_a_lost_catalogue_is_restored_in_its_folder(any_study, tmp_path):
+    fill(any_study)
+    study_backup(any_study.folder, out=tmp_path / "b")
+    withdraw(any_study.folder, KITS[0])
+    before, folder = labels(any_study.folder), any_study.folder
+    with pytest.raises(TreadError, match="here already"):
+        study_restore(tmp_path / "b", folder, **any_study.places)
+    if not any_study.catalogue.is_sqlite:
+        with any_study.writing() as db:
+            db.execute(text("DROP SCHEMA public CASCADE; CREATE SCHEMA public"))
+    any_study.catalogue.close()
+    for path in folder.glob("catalogue.sqlite*"):
+        path.unlink()
+    with pytest.raises(TreadError, match="here already"):
+        study_restore(tmp_path / "b", folder, objects=str(tmp_path / "elsewhere"))
+    assert study_restore(tmp_path / "b", folder, **any_study.places)["withdrawn_since"] == 1
+    assert labels(folder).equals(before)

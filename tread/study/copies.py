@@ -17,10 +17,10 @@ from tread.formats.provenance import sha256
 from tread.formats.version import __version__
 from tread.study import is_study, withdrawal
 from tread.study.catalogue import Catalogue
-from tread.study.folder import FORMAT, OWNER, Study, write_settings
+from tread.study.folder import FORMAT, OWNER, Study, read_places, write_settings
 from tread.study.objects import Folder, Objects, open_objects
 from tread.study.photos import VOLUNTEERS
-from tread.study.tables import Base, StoredObject, Withdrawal, new_id, now
+from tread.study.tables import Base, StoredObject, Volunteer, Withdrawal, new_id, now
 from tread.study.withdrawal import UNSHARED, WITHDRAWN, listed
 
 RECORD = "backup.json"
@@ -65,7 +65,8 @@ def back_up(study: Study, folder: Path) -> dict:
             _copy_rows(study.catalogue, snapshot)
             hashes = _hashes(snapshot)
             with snapshot.reading() as db:
-                withdrawn = list(db.scalars(select(Withdrawal.volunteer_id)))
+                withdrawn = set(db.scalars(select(Withdrawal.volunteer_id)))
+                unshared = set(db.scalars(select(Volunteer.id).filter_by(shares=False)))
             snapshot.close()
             lost, before = _copy_objects(study.objects, store, hashes), lost
             if lost <= before:
@@ -75,10 +76,13 @@ def back_up(study: Study, folder: Path) -> dict:
         origin = [one.location for one in withdrawal.stores(study)]
         record = {"format": FORMAT, "tread_version": __version__, "at": f"{now():%FT%TZ}"}
         record |= {"id": study_id, "origin": origin, **result}
-        Folder(str(folder)).put(RECORD, json.dumps(record, indent=2).encode())
+        top = Folder(str(folder))
+        top.put(RECORD, json.dumps(record, indent=2).encode())
         store.delete(set(store.keys(VOLUNTEERS)) - hashes.keys())
-        for volunteer_id in set(withdrawn) - listed(Folder(str(folder)), WITHDRAWN):
-            Folder(str(folder)).put(f"{WITHDRAWN}/{volunteer_id}", b"")
+        for name, volunteers in ((WITHDRAWN, withdrawn), (UNSHARED, unshared)):
+            for volunteer_id in volunteers - listed(top, name):
+                top.put(f"{name}/{volunteer_id}", b"")
+        top.delete(f"{UNSHARED}/{one}" for one in listed(top, UNSHARED) - unshared)
     return result
 
 
@@ -89,10 +93,11 @@ def restore(backup: Path, study: Study, lists: Collection[str], lists_lost: bool
     record = json.loads((backup / RECORD).read_bytes())
     if record["format"] != FORMAT:
         raise TreadError(f"{backup}: a newer release wrote this backup. Upgrade tread.")
-    if is_study(study.folder) or (study.folder / RECORD).exists():
+    if (study.folder / RECORD).exists() or (is_study(study.folder) and not _emptied(study)):
         raise TreadError(f"{study.folder}: a study or a backup is here already. Name a new folder.")
     for place in lists:
-        if not locations.is_folder(locations.join(place, WITHDRAWN)):
+        found = any(locations.is_folder(locations.join(place, n)) for n in (WITHDRAWN, UNSHARED))
+        if not (found or locations.exists(locations.join(place, RECORD))):
             raise TreadError(f"{place}: it has no {WITHDRAWN} folder. Name the folder above that.")
     withdrawn, unshared, searched = set[str](), set[str](), []
     for place in dict.fromkeys(
@@ -107,7 +112,7 @@ def restore(backup: Path, study: Study, lists: Collection[str], lists_lost: bool
             continue
         withdrawn, unshared = withdrawn | gone, unshared | private
         ours = place in record["origin"] and (is_study(place) or store.get(OWNER))
-        searched += [place] if gone or ours else []
+        searched += [place] if gone or ours or place in lists else []
     if not (searched or lists_lost):
         raise TreadError(
             f"{backup}: no list of withdrawals was found, so whoever withdrew after "
@@ -178,6 +183,16 @@ def stopped(study: Study) -> Iterator[None]:
             yield
     except Timeout as error:
         raise TreadError(f"{study.folder}: its server or an analysis runs. Stop it.") from error
+
+
+def _emptied(study: Study) -> bool:
+    """Whether the folder's study was kept in these very places, and has lost its catalogue."""
+    if read_places(study.folder) != study.places:
+        return False
+    if study.catalogue.schema() is not None and study.settings():
+        return False
+    with stopped(study):
+        return True
 
 
 def _prepare_empty(study: Study, study_id: str, rows: bool = True) -> None:

@@ -42,14 +42,7 @@ class Study:
                 f"{folder}: there is no study here. Name its folder, or start one with "
                 "`tread study init`."
             )
-        try:
-            pointer = json.loads(Path(folder, POINTER).read_bytes())
-            version, places = pointer["format"], (pointer["database"], pointer["objects"])
-        except (ValueError, KeyError, TypeError) as error:
-            raise TreadError(f"{Path(folder, POINTER)}: it is damaged. Restore it.") from error
-        if version != FORMAT:
-            raise TreadError(f"{folder}: a newer release wrote this study. Upgrade tread.")
-        study = cls(folder, *places)
+        study = cls(folder, **read_places(folder))
         if study.catalogue.schema() is None:
             raise TreadError(f"{study.catalogue.name}: the catalogue is gone. Restore a backup.")
         study.catalogue.migrate()
@@ -111,6 +104,17 @@ class Study:
 
     def __exit__(self, *error: object) -> None:
         self.catalogue.close()
+
+
+def read_places(folder: Location) -> dict[str, str | None]:
+    try:
+        pointer = json.loads(Path(folder, POINTER).read_bytes())
+        version, places = pointer["format"], {n: pointer[n] for n in ("database", "objects")}
+    except (ValueError, KeyError, TypeError) as error:
+        raise TreadError(f"{Path(folder, POINTER)}: it is damaged. Restore it.") from error
+    if version != FORMAT:
+        raise TreadError(f"{folder}: a newer release wrote this study. Upgrade tread.")
+    return places
 
 
 def read_settings(db: Session) -> dict[str, Any]:

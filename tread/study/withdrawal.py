@@ -56,8 +56,9 @@ def erase_objects(study: Study, volunteer_id: str) -> None:
 def set_sharing(study: Study, volunteer_id: str, shares: bool) -> None:
     """Reports that may show their prints are purged when a volunteer stops sharing."""
     with study.writing() as db:
+        shared = db.scalar(select(Volunteer.shares).filter_by(id=volunteer_id))
         db.execute(update(Volunteer).filter_by(id=volunteer_id).values(shares=shares))
-        if not shares:
+        if shared and not shares:  # reports made since an earlier "no" do not show them
             reports = Member.output_id.in_(select(Output.id).filter_by(kind="report"))
             held = update(Member).filter_by(volunteer_id=volunteer_id).where(reports)
             db.execute(held.values(unshared=True))
