@@ -113,6 +113,7 @@ def test_from_a_kitchen_floor_to_a_report(browser, tmp_path, run):
         blurred = simulate_photo(SheetCode(kit, "left", "step", 1), fault="blurred", megapixels=3)
         page.get_by_label("Take a photo").first.set_input_files(file(blurred))
         expect(page.locator(".upload.bad")).to_contain_text("blurred")
+        expect(page.locator(".upload.bad")).to_contain_text("IMG.jpg")
         page.route("**/photos", lambda route: route.abort(), times=1)  # a weak signal
         page.get_by_label("Choose files").set_input_files([file(data) for data in taken])
         expect(page.locator("#kits")).to_contain_text("2 of 3 photos received")

@@ -182,6 +182,8 @@ def test_corners_by_hand_rescue_a_sheet_without_markers(study, visit):
     one, address = visit(study).signed_in("reviewer"), f"/lead/review/{sent['id']}"
     label, (x, y) = f"{KITS[0]}/left/step/1", taken.corners_px.T.tolist()
     assert one.post(address, decision="accept", label=label).status_code == 400
+    assert "Choose which" in one.post(f"{address}/corners", x=x, y=y, label="").text
+    assert "no label" in one.post(address, decision="accept", label="").text
     assert one.post(f"{address}/corners", x=[1] * 4, y=y, label=label).status_code == 400
     assert one.post(f"{address}/corners", x=x, y=y, label=label).status_code == 303
     one.post(address, decision="accept", label=label)
@@ -236,3 +238,15 @@ def test_an_analysis_is_started_once_and_can_be_cancelled(study, visit):
         assert call("POST", "/analyses").json == started
         one.post("/lead/analysis", cancel="1")
     assert call("GET", f"/analyses/{started['id']}").json["state"] == "cancelled"
+
+
+def test_an_empty_study_is_not_blamed_on_the_filter(study, visit):
+    one = visit(study).signed_in("analyst")
+    assert "no accepted prints" in one.post("/lead/export").text
+    assert "Widen it" in one.post("/lead/export", foot="left").text
+
+
+def test_a_withdrawal_by_a_code_that_was_read_aloud(study, visit):
+    volunteer, one = add_volunteer(study, "AAAAAA10")[0], visit(study).signed_in("admin")
+    assert one.post("/lead/withdrawals", volunteer="aaaa aalo", sure="on").status_code == 303
+    assert volunteer in one.get("/lead/withdrawals").text

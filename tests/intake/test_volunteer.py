@@ -10,6 +10,7 @@ from sqlalchemy import select, update
 from tests.studies import KITS, SHOE, SHORT, SOLE, add_volunteer, photo, stored_bytes
 from tread.intake import uploads
 from tread.study import copies, kits, people
+from tread.study.folder import write_settings
 from tread.study.manifest import manifest_rows
 from tread.study.objects import StorageError
 from tread.study.tables import Kit, Photo, Shoes, Volunteer, now
@@ -203,3 +204,30 @@ def test_pages_are_translated(study, visit):
         assert '<html lang="de"' in page
         left = re.sub(r"<[^>]*>|«[^»]*»+|Project Tread|AAAAAAA0", "", page)
         assert not re.findall("[A-Za-z]+", left)
+
+
+def test_a_corrected_form_is_still_one_pair(study, visit):
+    one = visit(study)
+    form = one.post("/join", **AGREED).location
+    one.post(form, **SHOE, **SOLE)
+    kit_page = one.post(form, **SHOE, **SOLE | {"length": "26"}).location
+    assert [pair.length_mm for pair in rows(study, Shoes)] == [260]
+    one.post(kit_page, paper="a4")
+    one.post(form, **SHOE, **SOLE)
+    assert sorted(pair.length_mm for pair in rows(study, Shoes)) == [260, 265]
+
+
+def test_a_consent_heading_is_one_line(study, visit):
+    with study.writing() as db:
+        people.publish_consent(db, "# Risks\nOil is slippery.\n\n\n# Rights\n\nAll.", 18, "test")
+    page = visit(study).get("/join").text
+    for part in ("<h2>Risks</h2>", "<p>Oil is slippery.</p>", "<h2>Rights</h2>", "<p>All.</p>"):
+        assert part in page
+
+
+def test_whom_to_ask_is_on_every_page(study, visit):
+    one, (_, token) = visit(study), add_volunteer(study)
+    with study.writing() as db:
+        write_settings(db, contact="ask@example.org")
+    for path in ("/", "/join", f"/v/{token}/", f"/v/{token}/withdraw", "/v/lost/"):
+        assert "ask@example.org" in one.get(path).text

@@ -2,10 +2,11 @@
 
 import logging
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from flask import Flask, Response, abort, current_app, render_template, request
+from flask import Flask, Response, abort, current_app, g, render_template, request
 from flask_babel import Babel, get_locale
 from flask_babel import gettext as _
 from flask_wtf.csrf import CSRFError
@@ -61,10 +62,19 @@ def create_app(study: Study, *, behind_proxy: bool = False, **config: Any) -> Fl
     for area in (volunteer, staff, lead, review, api):
         app.register_blueprint(area.pages)
     app.jinja_env.globals.update(locale=get_locale, words=words, charts=charts)
-    app.jinja_env.globals.update(max_file_bytes=MAX_FILE_BYTES)
+    app.jinja_env.globals.update(max_file_bytes=MAX_FILE_BYTES, contact=_contact)
     app.register_error_handler(Exception, explain)
     app.after_request(_add_headers)
     return app
+
+
+def _contact() -> str:
+    """Whom volunteers can ask. A page that reports a failure must not wait for the catalogue."""
+    if g.get("failed"):
+        return ""
+    with suppress(exc.SQLAlchemyError):
+        return current_app.extensions["study"].settings().get("contact", "")
+    return ""
 
 
 def _refuse_nul() -> None:
@@ -95,6 +105,7 @@ def explain(error: Exception) -> Any:
     else:
         log.error("request failed", exc_info=error)
         status = 500
+    g.failed = status >= 500
     title, message = (_(text) for text in words.ERRORS.get(status, words.ERRORS[400]))
     if isinstance(error, CSRFError):
         message = _("This page has expired. Allow cookies, reload it and try again.")

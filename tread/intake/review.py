@@ -91,7 +91,8 @@ def corners(photo_id: str) -> Any:
         size = Image.open(io.BytesIO(pictures.stored(shown["photo"].photo_key))).size
         return render_template("lead/corners.html", size=size, **shown)
     points = list(zip(form.getlist("x", float), form.getlist("y", float), strict=False))
-    label = shown["labels"].get(form["label"]) or abort(400)
+    if not (label := shown["labels"].get(form["label"])):
+        raise TreadError("Choose which of this volunteer's sheets the photo shows.")
     with turn():
         uploads.place_corners(study, photo_id, points, label, g.user.name)
     flash("The sheet is flattened again. Accept it if it looks right.")

@@ -44,9 +44,7 @@ def landing() -> str:
         settings, consent = read_settings(db), people.current_consent(db)
     is_open = consent and not settings.get("closed")
     procedure = printing.procedure_in(settings)
-    return render_template(
-        "volunteer/landing.html", is_open=is_open, procedure=procedure, settings=settings
-    )
+    return render_template("volunteer/landing.html", is_open=is_open, procedure=procedure)
 
 
 @pages.route("/join", methods=["GET", "POST"])
@@ -111,10 +109,9 @@ def home() -> Any:
                     "overlay": len(_prints(db, kit.shoes_id)) > 1,
                 }
             )
-        settings = read_settings(db)
     if not cards:
         return go(".kit", shoes_id=pairs[-1].id) if pairs else go(".shoes")
-    return render_template("volunteer/home.html", pairs=pairs, cards=cards, settings=settings)
+    return render_template("volunteer/home.html", pairs=pairs, cards=cards)
 
 
 @own.route("/shoes", methods=["GET", "POST"])
@@ -124,9 +121,15 @@ def shoes() -> Any:
     if not form.validate_on_submit():
         return render_template("volunteer/shoes.html", form=form)
     with study.writing() as db:
-        if len(_pairs(db)) >= MAX_PAIRS:
+        pairs = _pairs(db)
+        # Going back to correct the form must not make one shoe two sources.
+        if pairs and not db.scalar(select(Kit).filter_by(shoes_id=pairs[-1].id)):
+            pair = pairs[-1]
+        elif len(pairs) >= MAX_PAIRS:
             raise TreadError(_("You have added as many shoes as we can take. Thank you!"))
-        db.add(pair := form.describe(Shoes(volunteer_id=g.volunteer.id)))
+        else:
+            pair = Shoes(volunteer_id=g.volunteer.id)
+        db.add(form.describe(pair))
     return go(".kit", shoes_id=pair.id)
 
 

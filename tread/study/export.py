@@ -16,7 +16,7 @@ from tread.formats.provenance import provenance, sha256
 from tread.formats.tables import write_table
 from tread.study import outputs
 from tread.study.folder import Study, audit
-from tread.study.manifest import COLUMNS, Filter, manifest_rows
+from tread.study.manifest import COLUMNS, EVERYTHING, Filter, manifest_rows
 from tread.study.tables import Volunteer, now
 
 FORMAT = 1
@@ -39,6 +39,8 @@ def export_zip(study: Study, wanted: Filter, who: str, name: str) -> Iterator[by
     """Registers the export under `name` at once, and returns its bytes piece by piece."""
     with study.reading() as db:
         rows = list(manifest_rows(db, wanted))
+    if not rows and wanted in (Filter(), EVERYTHING):
+        raise TreadError("The study has no accepted prints that may be shared yet. Collect some.")
     if not rows:
         raise TreadError("No print that may be shared fits this filter. Widen it.")
     chosen = {key: str(value) for key, value in dataclasses.asdict(wanted).items() if value}

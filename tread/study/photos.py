@@ -90,8 +90,10 @@ def review(
             relabel(db, photo, *label)
             audit(db, who, "correct label", photo.id)
         if not reason:
-            if not photo.kit or not (photo.print_key if photo.replicate else photo.photo_key):
-                raise TreadError("This photo has no print or no label. Place its corners first.")
+            if not photo.kit:
+                raise TreadError("This photo has no label. Go back and choose one.")
+            if not (photo.print_key if photo.replicate else photo.photo_key):
+                raise TreadError("This photo has no print. Go back and place its corners.")
             _make_room(db, photo)
         set_verdict(photo, [reason] if reason else [])
         photo.priority, photo.reviewed = None, True

@@ -29,7 +29,8 @@ def find_volunteer(db: Session, name: str) -> str:
     """The id of the volunteer with this id, or with this kit."""
     if db.get(Volunteer, name) or db.get(Withdrawal, name):
         return name
-    kit = db.get(Kit, name.strip().upper().partition("-")[0])
+    code = name.replace(" ", "").strip().upper().partition("-")[0]
+    kit = db.get(Kit, code.translate(str.maketrans("OIL", "011")))  # as a volunteer may type it
     if not (kit and kit.shoes):
         raise TreadError(f"No volunteer has the id or the kit {name!r}. Check the code.")
     return kit.shoes.volunteer_id

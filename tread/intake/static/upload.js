@@ -37,7 +37,7 @@ async function deliver(url, body, row) {
   for (const pause of PAUSES_S) {
     const { status, response } = await send(url, body, row);
     if (status === 200 && response?.html) {
-      row.outerHTML = response.html;
+      showReceipts(row, response.html);
       return refresh().catch(() => {});
     }
     if (status >= 400 && status < 500 && status !== 408) {
@@ -90,6 +90,15 @@ async function refresh() {
   }
   old.replaceWith(fresh);
   focused.focus({ preventScroll: true });
+}
+
+// A refused photo may have no label, and only this page knows the file's name.
+function showReceipts(row, html) {
+  const receipts = document.createRange().createContextualFragment(html);
+  for (const hint of receipts.querySelectorAll(".hint")) {
+    hint.prepend(`${row.querySelector("strong").textContent} · `);
+  }
+  row.replaceWith(receipts);
 }
 
 function say(row, message) {
