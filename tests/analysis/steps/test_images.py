@@ -166,3 +166,12 @@ def test_a_cameras_resolution_tag_is_not_believed():
 
     assert tagged({0xA001: 1}) == 300  # a colour space, which scanners write too
     assert tagged({0x920A: 4.2}) is None  # a focal length
+
+
+@pytest.mark.parametrize(
+    ("form", "ppi", "believed"),
+    [("JPEG", 350, False), ("TIFF", 350, True), ("PNG", 96, False), ("JPEG", 200, True)],
+)
+def test_a_stock_resolution_is_not_believed_even_without_the_cameras_tags(form, ppi, believed):
+    Image.new("L", (8, 8)).save(file := io.BytesIO(), form, dpi=(ppi, ppi))
+    assert decode_image(file.getvalue()).tagged_ppi == (ppi if believed else None)

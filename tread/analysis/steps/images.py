@@ -16,6 +16,12 @@ SUFFIXES = frozenset(
     ".png .jpg .jpeg .jfif .mpo .tif .tiff .webp .heic .heif .avif .bmp .gif .pgm .ppm".split()  # noqa: SIM905
 )
 MAX_PIXELS = 175_000_000  # a Legal sheet at 1,200 ppi has 171 million
+# What programs and cameras write without knowing a scale. It often outlasts the camera's own tags.
+SCREEN_PPI, CAMERA_PPI = (72, 96), (180, 350)
+NO_RESOLUTION = (
+    "The resolution is missing: the file has no tag, or only a screen's or a camera's (such as 72 "
+    "or 350 ppi). Give the pixels per inch in the manifest's ppi column, or with --ppi."
+)
 
 # Pillow knows more formats, but some of those run other programs.
 _FORMATS = ("PNG", "JPEG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "AVIF")
@@ -47,7 +53,7 @@ def decode_image(
 
     Every lossless form of an image gives the same pixels, so colour profiles are not applied.
     `tagged_ppi` is None where the tag is absent, has no unit, differs between the axes, is
-    contradicted by another or is a camera's. The size is checked before any pixel is decoded.
+    contradicted by another or is a screen's or a camera's. The size is checked before decoding.
     An image that `tread outsole restore` made is refused, unless `restored` allows it.
     """
     try:
@@ -153,4 +159,6 @@ def _tagged_ppi(image: Image.Image, tags: dict) -> float | None:
         return None
     ppi = float(claims[0])
     # PNG counts whole pixels a metre, and so stores 300 ppi as 299.9994.
-    return float(round(ppi)) if abs(ppi - round(ppi)) < 0.026 else round(ppi, 2)
+    ppi = float(round(ppi)) if abs(ppi - round(ppi)) < 0.026 else round(ppi, 2)
+    stock = round(ppi) in SCREEN_PPI + CAMERA_PPI * (image.format in ("JPEG", "MPO"))
+    return None if stock and "tread" not in image.info else ppi

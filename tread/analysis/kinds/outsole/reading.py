@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from tread.analysis.kinds.contract import Evidence, Method, Prepared, Tile
-from tread.analysis.steps.images import decode_image
+from tread.analysis.steps.images import NO_RESOLUTION, decode_image
 from tread.analysis.steps.ink import MM_PER_INCH, resample
 from tread.analysis.steps.item_mask import mask_of
 from tread.analysis.steps.saving import record_in
@@ -15,7 +15,6 @@ from tread.formats.errors import TreadError
 
 PPI = 50.8  # 2 pixels a millimetre show a design, and hide wear and damage
 SIDES_MM = 15, 600
-SCREEN_PPI = 72, 96  # tags that programs write when they know no resolution
 RESTORED = "A restored image may hold invented detail, so it serves only tread search."
 
 
@@ -29,12 +28,11 @@ class Impression:
 
 def read(evidence: Evidence) -> Impression:
     picture = decode_image(evidence.data, restored=True)
-    ppi = evidence.ppi or (picture.tagged_ppi not in SCREEN_PPI and picture.tagged_ppi)
+    ppi = evidence.ppi or picture.tagged_ppi
     if not ppi:
         raise TreadError(
-            "The resolution is missing: the file has no usable tag. Give the pixels per inch in "
-            "the manifest's ppi column, or with --ppi. Within a tenth is enough: for a whole "
-            "sole, take its length in pixels and divide by 11.5."
+            f"{NO_RESOLUTION} Within a tenth is enough: for a whole sole, take its length in "
+            "pixels and divide by 11.5."
         )
     keep = None if evidence.mask is None else mask_of(evidence.mask, picture.pixels.shape)
     found = impression(picture.pixels, ppi, keep, evidence.mirrored)

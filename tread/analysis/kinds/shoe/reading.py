@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from tread.analysis.kinds.contract import Evidence
-from tread.analysis.steps.images import decode_image
+from tread.analysis.steps.images import NO_RESOLUTION, decode_image
 from tread.analysis.steps.ink import MM_PER_INCH, SURVEY_PPI, blur, disc, enlarge, ink_of, resample
 from tread.analysis.steps.item_mask import mask_of
 from tread.analysis.steps.masks import hull
@@ -48,9 +48,7 @@ def read(evidence: Evidence) -> Scan:
     ppi = evidence.ppi or picture.tagged_ppi
     if not ppi:
         raise TreadError(
-            "The resolution is missing: the file has no usable tag. "
-            "Give the pixels per inch in the manifest's ppi column, or with --ppi. "
-            "For a photo with a ruler in it, run tread rectify first."
+            f"{NO_RESOLUTION} For a photo with a ruler in it, run tread rectify first."
         )
     keep = None if evidence.mask is None else mask_of(evidence.mask, picture.pixels.shape)
     return Scan(picture.pixels, ppi, not evidence.ppi, evidence.mirrored, keep)
