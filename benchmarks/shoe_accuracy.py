@@ -23,8 +23,11 @@ RULER_PX = 170  # at 300 ppi
 def load(name):
     """The manifest of a data set, with each decoded scan."""
     table = pd.read_csv(data(name) / "manifest.csv", dtype={"group": str})
+    table = table.dropna(subset="ppi").reset_index(drop=True)
     files = [(data(name) / file).read_bytes() for file in table.file]
-    return table.assign(scan=[read(Evidence(*item)) for item in zip(files, table.ppi, strict=True)])
+    mirrored = table.get("mirrored", table.file) == "yes"
+    items = zip(files, table.ppi, mirrored, strict=True)
+    return table.assign(scan=[read(Evidence(*item)) for item in items])
 
 
 def half(scan, rng, *, heel):
@@ -138,7 +141,23 @@ def other_collections():
         yield row(f"{name}, one model and foot", pairs[pairs.mates | close])
 
 
+def capture_methods():
+    """Scores, as these shoes have no close non-mates for an AUC."""
+    for name, keys in (("shoe-methods", ["source"]), ("shoe-scans", ["class"])):
+        scans = load(name)
+        clean = prepared(scans.scan)
+        pairs = scored(scans, clean, clean, sharing(scans, *keys))
+        if name == "shoe-scans":
+            groups = [("close non-mates, both scans", pairs.score[~pairs.mates])]
+        else:
+            both = pairs[["method_a", "method_b"]].apply(sorted, axis=1).str.join(" and ")
+            groups = pairs.score.groupby("mates, " + both)
+        for title, scores in groups:
+            yield title, len(scores), *np.quantile(scores, [0, 0.5, 1]).round(2).tolist()
+
+
 if __name__ == "__main__":
     print_table(
         ["pairs", "mates", "non-mates", "AUC", "target"], [*longitudinal(), *other_collections()]
     )
+    print_table(["pairs", "count", "lowest score", "median", "highest"], capture_methods())
