@@ -90,6 +90,8 @@ def test_one_pair(table):
     assert any("--gap-days" in caution for caution in ratio["cautions"])
     page = render_report(title="", sections=[case_section(model, {"score": 2.5}, ratio)])
     assert "times as likely if the items have the same source" in page
+    lifted = ratio_for_pair(model, {"score": 2.5}, matcher=None, capture=("film", "scan"))
+    assert any("how its mates were captured" in caution for caution in lifted["cautions"])
     late = ratio_for_pair(model, {"score": 2.5}, matcher=None, gap_days=101)
     assert np.isnan(late["log10_lr"]) and "time gap" in late["reason"]
     assert "<img" not in render_report(title="", sections=[case_section(model, {}, late)])

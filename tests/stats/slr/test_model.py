@@ -276,10 +276,15 @@ def test_a_pair_unlike_the_mates_of_its_own_band_gets_no_ratio(table, column, us
     assert reason in found["reason"][2]
 
 
-def test_gaps_within_one_band_are_pooled_with_a_note(table):
+@pytest.mark.parametrize("covariate", [None, "gap_days"])
+def test_gaps_within_one_band_are_pooled_with_a_note(table, covariate):
     table = worn(table, days=20)
-    model = fit(table.assign(gap_days=table["gap_days"] + 1))
-    assert not model.gap_bands and any("pools all gaps" in note for note in model.notes)
+    table["gap_days"] += 1
+    model = fit(table, given=covariate)
+    (note,) = [note for note in model.notes if "pools all gaps" in note]
+    assert not model.gap_bands and note.endswith("such as gap_days:11.")
+    advised = fit(table, given="gap_days:11")
+    assert len(advised.strata) == 2 and "pools" not in str(advised.notes)
 
 
 def test_an_anchored_ratio_follows_its_own_source():

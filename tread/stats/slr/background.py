@@ -120,6 +120,8 @@ class Background(Stored):
             yield "The time gaps of the model's mates are unknown, and may not be like this pair's."
         if self.capture_methods and not all(capture):
             yield f"The ratio holds only for capture by: {'; '.join(self.capture_methods)}."
+        if not self.capture_methods and any(capture):
+            yield "The model does not record how its mates were captured, so that was not checked."
         if not self.matcher:
             yield "The model does not record its matcher. It holds only for scores of that one."
         if self.anchor:

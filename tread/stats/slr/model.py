@@ -262,6 +262,11 @@ def _fit_strata(pairs: Pairs, method: str, seed: int) -> tuple[dict[str, Stratum
     return fitted, failed
 
 
+def _has_several_bands(pairs: Pairs) -> bool:
+    levels = pairs.condition[pairs.mated & (pairs.condition >= 0)]
+    return is_gap(pairs.given) and len(columns.distinct(levels)) > 1
+
+
 def _notes(
     pairs: Pairs, method: str, used: set[str], fitted: dict[str, Stratum], bands: dict[str, Stratum]
 ) -> Iterator[str]:
@@ -297,11 +302,12 @@ def _notes(
             f"like gap ({'; '.join(map(describe_gaps, spans))}). If its gap is unknown, all gaps "
             "are pooled."
         )
-    elif not is_gap(pairs.given) and changes_with_time(pairs):
+    elif not _has_several_bands(pairs) and changes_with_time(pairs):
+        middle = int(np.nanmedian(np.unique(pairs.gap_days[pairs.mated])))
         yield (
             "The mates' scores change with the time gap, and this model pools all gaps. For a case "
             "whose gap is known, fit with --given gap_days and bands that suit the study, such as "
-            "gap_days:7,14."
+            f"gap_days:{middle}."
         )
     matcher = pairs.matcher or {}
     if matcher.get("model") and not {"trained_on", "out_of_fold"} & matcher.keys():
