@@ -12,6 +12,7 @@ from tread.report.effects_text import verdict
 from tread.stats.effects.design import make_design
 from tread.stats.effects.permutation import mixed_f, mrpp_and_anosim, pillai
 from tread.workflows.effects import effects
+from tread.workflows.evaluate import evaluate
 
 
 def scores(per_day=0.0, replicates=2):
@@ -120,3 +121,21 @@ def test_a_gap_in_a_numeric_factor_leaves_it_numeric_and_a_stray_word_is_named()
     assert spelled["pairs"] == empty["pairs"] == 235
     pd.testing.assert_frame_equal(spelled["trends"], empty["trends"])
     assert any("because of '2nd'" in note for note in with_cell("2nd")["notes"])
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_many_small_groups_raise_no_warning():
+    shoes = np.arange(60)
+    table = pd.DataFrame({"source_a": shoes, "source_b": shoes, "score": np.sin(shoes)})
+    table = table.assign(group_a=shoes // 2, group_b=shoes // 2)
+    assert effects(table, by="group", permutations=9)["classifiers"]
+
+
+def test_a_missing_score_is_met_with_every_column_or_says_that_there_are_more():
+    for count, end in ((40, "feature_number_39."), (80, "and more.")):
+        features = {f"feature_number_{n}": 0.0 for n in range(count)}
+        table = scores().head().drop(columns="score").assign(**features)
+        for job in (evaluate, effects):
+            with pytest.raises(TreadError) as error:
+                job(table, by="visit")
+            assert str(error.value).endswith(end)

@@ -1,7 +1,11 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pandas as pd
 
 from tread.report import page
+from tread.report.curves import draw_det
+from tread.report.intervals import draw_intervals
 from tread.report.style import as_svg, subplots
 
 HOSTILE = '<script>alert("x")</script> $\\nosuch{$'
@@ -50,3 +54,20 @@ def test_rounding_never_shows_a_perfect_figure():
         "1",
         "–",
     ]
+
+
+def test_a_long_label_of_two_values_keeps_both():
+    label, (_, axes) = "2017-11-06 to 2018-01-12 vs 2018-01-31 to 2018-02-14", subplots()
+    draw_intervals(axes, [label], [1], [0], [2])
+    assert axes.get_yticklabels()[0].get_text().split() == label.split()
+
+
+def test_the_ticks_of_a_det_plot_do_not_run_together():
+    rates, size = np.linspace(0, 1, 5), {"pairs": 901}
+    result = Mock(fmr_curve=rates, fnmr_curve=1 - rates, mates=size, non_mates=size)
+    result.eer.value = 0.5
+    figure, (_, axes) = subplots(1, 2)
+    draw_det(axes, result)
+    figure.draw_without_rendering()
+    first, second = (label.get_window_extent() for label in axes.get_xticklabels()[:2])
+    assert not first.overlaps(second)

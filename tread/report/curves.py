@@ -42,7 +42,7 @@ def draw_det(axes: Axes, result: Accuracy, label: str | None = None) -> None:
     eer = [ndtri(np.clip(result.eer.value, low, 0.999)) for low in least]
     axes.plot(*eer, "o", color=line.get_color(), markersize=5)
     for axis, low in zip((axes.xaxis, axes.yaxis), least, strict=True):
-        ticks = _DET_TICKS[1.8 * low < _DET_TICKS]
+        ticks = _DET_TICKS[ndtri(_DET_TICKS) > ndtri(low) + 0.35]  # clear of the label 0
         axis.set_ticks(ndtri([low, *ticks]), ["0", *(f"{100 * tick:g}%" for tick in ticks)])
     axes.set(title="DET", xlabel="false match rate", ylabel="false non-match rate")
     axes.set(xlim=(ndtri(least[0]) - 0.08, 0.9), ylim=(ndtri(least[1]) - 0.08, 0.9))

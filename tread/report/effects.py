@@ -8,7 +8,7 @@ from scipy.cluster.hierarchy import dendrogram
 
 from tread.report import effects_text as text
 from tread.report.effects_text import Result
-from tread.report.intervals import draw_intervals
+from tread.report.intervals import MAX_LABEL, draw_intervals
 from tread.report.page import Block, Headlines, Note, Plot, Section, Table, write_report
 from tread.report.style import COLOURS, GREY, INK, styled, subplots
 
@@ -47,7 +47,7 @@ def _sizes(result: Result) -> list[Block]:
     first = result["features"][0]
     strongest = result["anova"].sort_values("F", ascending=False)["feature"]
     features = list(dict.fromkeys([first, *strongest]))[:MAX_PANELS]
-    height_in = 1 + 0.3 * len(labels)
+    height_in = 1 + (0.42 if max(map(len, labels)) > MAX_LABEL else 0.3) * len(labels)
     figure, panels = subplots(1, len(features), height_in=height_in, sharey=True, squeeze=False)
     places = points["label"].map({label: at for at, label in enumerate(labels)}).astype(float)
     for axes, feature in zip(panels[0], features, strict=True):

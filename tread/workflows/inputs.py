@@ -2,7 +2,8 @@
 
 import fnmatch
 import hashlib
-from collections.abc import Iterator, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -47,6 +48,11 @@ def label_name(table: Any, name: str) -> str:
     return found
 
 
+def choices(names: Iterable[str]) -> str:
+    """Names for a message. A list that is cut short says so."""
+    return textwrap.shorten(", ".join(names), 1000, placeholder=" and more", break_on_hyphens=False)
+
+
 def feature_names(columns: Sequence[str], asked: Sequence[str]) -> list[str]:
     """The features among a score table's columns that match `asked`, where * is any text."""
     names = [c for c in columns if c not in NO_FEATURES and not c.endswith(("_a", "_b"))]
@@ -55,8 +61,7 @@ def feature_names(columns: Sequence[str], asked: Sequence[str]) -> list[str]:
         exact = find_column(names, pattern)
         if not (found := [exact] if exact else fnmatch.filter(names, pattern)):
             raise TreadError(
-                f"there is no feature {pattern!r}. Name some with --features: "
-                f"{', '.join(names)[:600]}."
+                f"there is no feature {pattern!r}. Name some with --features: {choices(names)}."
             )
         chosen += found
     return list(dict.fromkeys(chosen))

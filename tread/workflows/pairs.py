@@ -17,6 +17,7 @@ from tread.formats.tables import find_column
 from tread.stats.conditions import is_gap
 from tread.stats.pairs import GAP, OVERLAP, Pairs
 from tread.stats.population import SAMPLING_WEIGHT, collect_pairs, shared_columns, wanted_columns
+from tread.workflows.inputs import choices
 from tread.workflows.outputs import made_from
 
 Names = str | Sequence[str] | None
@@ -47,7 +48,7 @@ def read_pairs(
         others = [name for name in table.columns if not name.lower().endswith(("_a", "_b"))]
         raise TreadError(
             f"There is no column {missing[0]!r}. Name the scores with --features, from: "
-            f"{', '.join(others)[:400]}."
+            f"{choices(others)}."
         )
     design = table.attrs.get("design") or {}
     shared = shared_columns(non_mates)

@@ -1,6 +1,7 @@
 """How the groups differ: principal components, clusters and three classifiers. No test is here."""
 
 import itertools
+import warnings
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,9 @@ def _fit(points: np.ndarray, labels: np.ndarray) -> dict[str, Any]:
         ),
         "logistic": LogisticRegression(class_weight="balanced", max_iter=1000),
     }
-    return {name: model.fit(points, codes) for name, model in models.items()}
+    with warnings.catch_warnings():  # many small groups, such as wearers, are groups all the same
+        warnings.filterwarnings("ignore", "The number of unique classes", UserWarning)
+        return {name: model.fit(points, codes) for name, model in models.items()}
 
 
 def _classifiers(
