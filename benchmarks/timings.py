@@ -1,6 +1,7 @@
 """Time and peak memory of every command and page, on simulated inputs of two sizes.
 
-python -m benchmarks.timings [WORD ...]    # only the jobs that hold one of the words, or `web`
+python -m benchmarks.timings > benchmarks/timings.md
+python -m benchmarks.timings WORD ...    # only the jobs that hold one of the words, or `web`
 """
 
 import contextlib
@@ -16,6 +17,15 @@ from benchmarks import pages
 from benchmarks.common import print_table
 from benchmarks.inputs import filled, quietly
 
+ABOUT = """# Time and memory of every command and page
+
+`python -m benchmarks.timings > benchmarks/timings.md` makes this page, in about 20 minutes. Figures
+are wall-clock seconds and the peak MB of the largest process, on {cores} cores, from an empty
+cache. All inputs are simulated, by `benchmarks/inputs.py`, and nothing was tuned to them. "Small"
+is one wearer (8 shoe prints), 12,720 scores, 5,000 responses or a study of 100 prints. Ten times
+the items make a hundred times the pairs. "From Python" is the second call in one process, as in a
+notebook, so it loads no libraries.
+"""
 KINDS = "shoe", "toolmark", "pressure", "gait", "barefoot", "outsole", "tattoo"
 ONE_SIZE = [
     "--help",
@@ -25,6 +35,7 @@ ONE_SIZE = [
     "combine {shoe_a} {shoe_b} --out out/one.png",
     "stature estimate --foot-length 262",
     "study init --study out/study",
+    "demo --out out/demo",
 ]
 TWO_SIZES = [
     "kit --count {count} --out out/kit.pdf",
@@ -34,6 +45,8 @@ TWO_SIZES = [
     "study export --study {study} --out out/prints.zip",
     "study backup --study {study} --out out/backup",
     "study restore {backup} --study out/study",
+    "study move --study out/copy --objects out/objects",
+    "study withdraw 00000003 --yes --study out/copy",
     *(f"score {{{kind}}} --kind {kind} --out out/scores.zarr" for kind in KINDS),
     "analyze {shoe} --out out/results",
     *(f"index {{{kind}}} --kind {kind} --out out/index" for kind in KINDS),
@@ -89,6 +102,8 @@ def afresh(job, times):
     words = filled(job, times)
     shutil.rmtree("out", ignore_errors=True)
     shutil.rmtree(os.environ["TREAD_CACHE"], ignore_errors=True)
+    if "out/copy" in words:
+        quietly(*filled("study restore {backup} --study out/copy", times))
     return words
 
 
@@ -111,7 +126,9 @@ def in_python(job):
 
 def rows(jobs):
     for job in jobs:
-        name = re.sub(r" --(out|kind|study|features|population|contact) \S+| out/\S+", "", job)
+        name = re.sub(
+            r" \d{8}| --(out|kind|study|objects|features|population|contact) \S+| out/\S+", "", job
+        )
         name = " ".join(dict.fromkeys(re.sub(r"_(a|b|index)\b|\.\w+|[{}]", "", name).split()))
         try:
             warm = in_python(job)
@@ -126,10 +143,13 @@ def main(wanted):
     jobs = [job for job in ONE_SIZE + TWO_SIZES if any(word in job for word in wanted or [""])]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ["TREAD_CACHE"] = f"{folder}/cache"
+        if not wanted:
+            print(ABOUT.format(cores=len(os.sched_getaffinity(0))))
         if jobs:
             header = "job", "command, small", "from Python, small", "command, ten times the size"
             print_table(header, rows(jobs))
         if not wanted or "web" in wanted:
+            print("\nThe first answer to each request, from a new `tread serve` on SQLite:\n")
             print_table(("request", *(f"{size:,} prints" for size in pages.SIZES)), pages.rows())
 
 
