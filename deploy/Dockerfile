@@ -10,7 +10,9 @@ RUN python -m venv /opt/tread \
 FROM python:3.11-slim
 COPY --from=build /opt/tread /opt/tread
 RUN useradd --uid 10001 --home-dir /tmp tread && install -d -o tread -m 700 /study /backup
+# HOME holds the caches, also where a cluster runs the image as a user of its own choice.
 ENV PATH=/opt/tread/bin:$PATH \
+    HOME=/tmp \
     TREAD_STUDY=/study \
     NUMBA_CACHE_DIR=/tmp/numba \
     DASK_DISTRIBUTED__ADMIN__LOW_LEVEL_LOG_LENGTH=0 \

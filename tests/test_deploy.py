@@ -42,6 +42,7 @@ def test_compose_has_no_default_secret_and_one_way_in():
 def test_the_image_is_not_root_and_copies_what_exists():
     lines = (DEPLOY / "Dockerfile").read_text().splitlines()
     assert [line for line in lines if line.startswith("USER")] == ["USER 10001"]
+    assert "HOME=/tmp" in " ".join(lines).split()  # the one place that every container can write
     allowed = (DEPLOY / "Dockerfile.dockerignore").read_text().split()
     for line in lines:
         for name in line.split()[1:-1] if re.match("COPY [^-]", line) else ():
