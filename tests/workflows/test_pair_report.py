@@ -7,6 +7,9 @@ from PIL import Image
 from tread.analysis.kinds.shoe.examination import examine
 from tread.analysis.kinds.shoe.reading import Scan
 from tread.analysis.kinds.shoe.simulator import Shoe, draw_print
+from tread.stats.slr.simulation import SimulatedStudy
+from tread.workflows.compare import compare
+from tread.workflows.slr import slr_fit
 
 
 def pixels(step=0, **shoe):
@@ -47,3 +50,20 @@ def test_the_report_says_what_was_found_and_names_the_files(run, tmp_path, secon
     assert absent not in page
     assert "b &amp; c.png" in page
     assert hashlib.sha256(files[1].read_bytes()).hexdigest() in page
+
+
+@pytest.mark.parametrize(
+    ("second", "doubt", "has_ratio"),
+    [
+        (lambda: pixels(1)[:, ::-1], "share detail once one is mirrored", False),
+        (lambda: pixels(1, foot="right"), "a left and a right", True),
+        (lambda: pixels(design=5), "", True),
+    ],
+)
+def test_a_forgotten_mirror_is_no_evidence_against_a_mate(tmp_path, second, doubt, has_ratio):
+    files = tmp_path / "a.png", tmp_path / "b.png"
+    for file, image in zip(files, (pixels(), second()), strict=True):
+        Image.fromarray(image).save(file, dpi=(150, 150), compress_level=1)
+    result = compare(*files, slr=slr_fit(SimulatedStudy(8).table()))
+    assert result.score < 0 and doubt in result.doubt and bool(doubt) == bool(result.doubt)
+    assert np.isfinite(result.log10_lr) == has_ratio

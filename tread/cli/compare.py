@@ -53,6 +53,8 @@ def compare(
     click.echo("No score." if math.isnan(result.score) else f"Score: {result.score:.4g}")
     for name, value in result.features.items():
         click.echo(f"  {name}: {value:.4g}  ({result.meanings.get(name, name)})")
+    if result.doubt:
+        click.echo(result.doubt)
     if result.reason:
         click.echo(result.reason)
     elif result.ratio:

@@ -37,6 +37,7 @@ class PairResult:
     items: tuple[Any, Any] = field(repr=False)  # as the kind read them, for `Kind.picture`
     slr: "SlrModel | None" = field(default=None, repr=False)
     ratio: Mapping[str, Any] | None = None  # with a model, what `ratio_for_pair` gave
+    doubt: str = ""  # why the score may mislead
 
     @property
     def log10_lr(self) -> float:
@@ -51,7 +52,16 @@ class PairResult:
         return self.ratio["high"] if self.ratio else math.nan
 
     def as_dict(self) -> dict[str, Any]:
-        names = ("score", "status", "reason", "features", "files", "matcher", "provenance")
+        names: tuple[str, ...] = (
+            "score",
+            "status",
+            "reason",
+            "features",
+            "files",
+            "matcher",
+            "provenance",
+        )
+        names += ("doubt",) * bool(self.doubt)
         return {name: getattr(self, name) for name in names} | dict(self.ratio or {})
 
 
@@ -109,6 +119,8 @@ def compare(
     with one_thread():
         items = _read(matcher, files[0], evidence[0]), _read(matcher, files[1], evidence[1])
         score, features, reason = _score(matcher, files, items)
+        check = None if reason else matcher.method.doubt
+        doubt, barred = (check and check(*items, score)) or ("", False)
     status = "failed" if reason else "ok"
     if not reason and matcher.content(items[0]) == matcher.content(items[1]):
         status, reason = "duplicate", "The two files hold the same content, so they are one item."
@@ -116,16 +128,18 @@ def compare(
         *(score, status, reason, features, files, hashes, matcher.record),
         provenance(inputs, {**matcher.record, **settings}),
         *(matcher.method.features, matcher.kind, items),
+        doubt=doubt,
     )
     if slr is not None:
         # A copy is no second impression: it gets no ratio, as a pair without a score gets none.
         values = dict.fromkeys(matcher.method.features, math.nan) | features
         values["score"] = score
-        values = values if status == "ok" else dict.fromkeys(values, math.nan)
+        values = values if status == "ok" and not barred else dict.fromkeys(values, math.nan)
         ratio = ratio_for_pair(
             slr, values, matcher=matcher.record, gap_days=gap_days, capture=capture
         )
-        result = replace(result, slr=slr, ratio=ratio | {"reason": reason or ratio["reason"]})
+        why = "the score is in doubt" if barred else reason or ratio["reason"]
+        result = replace(result, slr=slr, ratio=ratio | {"reason": why})
     if report:
         from tread.workflows.pair_report import write_pair_report
 

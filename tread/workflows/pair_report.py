@@ -41,7 +41,7 @@ def write_pair_report(result: PairResult, out: Location) -> None:
 
 
 def result_blocks(result: PairResult) -> list[Block]:
-    blocks: list[Block] = []
+    blocks: list[Block] = [Note(result.doubt, warning=True)] if result.doubt else []
     if result.reason:
         blocks.append(Note(result.reason, warning=True))
     elif not result.ratio:

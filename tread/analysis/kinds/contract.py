@@ -80,6 +80,8 @@ class Method:
     first_pass: FirstPass | None = None  # without one, a search compares every gallery item
     learning: Learning | None = None
     prepared_as: str = ""  # methods that give one name here prepare alike, and share a cache
+    # For one pair, as read, and its score: why the score may mislead, and if that bars a ratio.
+    doubt: Callable[[Any, Any, float], tuple[str, bool] | None] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The default method: find the pose cheaply, then compare fine detail under a smooth warp."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tread.analysis.kinds.contract import Comparison, Method, Prepared, pair_by_pair
@@ -11,6 +13,7 @@ SAME_PART = 0.5  # different parts of one design, with its repeating elements, s
 LEAST_OVERLAP_CM2 = 2
 # With little overlap the score is drawn to what two different shoes of one class reach.
 NEUTRAL_SCORE, DOUBT_CM2 = 0.07, 5
+SHARED_DETAIL = 0.15  # a left shoe and a mirrored right one stay below half of this
 
 
 def describe_pattern(found: Print) -> Prepared:
@@ -60,6 +63,19 @@ def compare_pair(a: Prepared, b: Prepared) -> Comparison:
     )
 
 
+def doubt(a: Scan, b: Scan, score: float) -> tuple[str, bool] | None:
+    """A film lift that is not marked as mirrored passes for the other foot."""
+    if score >= 0:
+        return None
+    turned = compare_pair(prepare(a), prepare(replace(b, mirrored=not b.mirrored))).score
+    if not turned >= 0:
+        return None
+    cure = "Film lifts and photos of a sole are mirror images: check --mirrored."
+    if turned > SHARED_DETAIL:
+        return f"The prints share detail once one is mirrored (score {turned:.2f}). {cure}", True
+    return f"The patterns are each other's mirror image, as of a left and a right. {cure}", False
+
+
 METHOD = Method(
     version=1,
     prepare=prepare,
@@ -70,4 +86,5 @@ METHOD = Method(
         "overlap_cm2": "area that touched the ground in both prints",
         "quality": "sharpness of the poorer print's edges, from 0 to 1",
     },
+    doubt=doubt,
 )
