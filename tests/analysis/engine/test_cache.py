@@ -9,6 +9,7 @@ import pytest
 from tread.analysis.engine.cache import HEAD_BYTES, Cache
 from tread.analysis.engine.matcher import Matcher, read_evidence
 from tread.formats import locations
+from tread.formats.errors import TreadError
 from tread.formats.manifest import Item
 
 ARRAYS = {
@@ -81,3 +82,9 @@ def test_a_folder_is_one_item(tmp_path):
     archive = zipfile.ZipFile(io.BytesIO(read_evidence(Item("walk", str(tmp_path))).data))
     assert archive.namelist() == ["a.png", "b.png"]
     assert archive.read("b.png") == b"b.png"
+
+
+def test_a_cache_that_cannot_be_made_names_the_cure(study, toy, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(TreadError, match="TREAD_CACHE"):
+        study.score(cache=tmp_path / "file" / "cache")

@@ -71,7 +71,13 @@ class Cache:
     def create(self) -> None:
         """Prepared prints are as personal as the prints, so a new cache is its owner's alone."""
         if not locations.is_remote(self.location):
-            Path(self.location).mkdir(0o700, parents=True, exist_ok=True)
+            try:
+                Path(self.location).mkdir(0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise TreadError(
+                    f"{self.location}: the cache cannot be made ({error.strerror}). Set "
+                    "TREAD_CACHE to a folder that you can write to."
+                ) from error
         if self.matcher.model is not None:
             model = locations.join(self.location, "models", self.names[3])
             locations.write_bytes(model, self.matcher.model)
