@@ -60,7 +60,7 @@ def index(
         matcher = Matcher.of(was["kind"], method, old.model)
     else:
         matcher = Matcher.of(kind or was["kind"], method, model)
-    if add and matcher.record != was:
+    if add and old and not old.suits(matcher):
         raise TreadError(
             f"{out}: it was made by another method, model or version. Leave out those options, "
             "or index the whole gallery again without --add."

@@ -189,6 +189,15 @@ def test_an_outdated_index_refuses_a_search_and_still_erases(tmp_path, monkeypat
     assert len(search(tmp_path / "i", gallery)) == 4
 
 
+def test_an_index_outlives_a_version_that_prepares_items_alike(tmp_path, monkeypatch):
+    gallery = listed(tmp_path, "g", [0, 1])
+    index(gallery, out=tmp_path / "i")
+    monkeypatch.setitem(METHODS, "plain", replace(PLAIN, version=2, indexes_since=1))
+    ranks = search(tmp_path / "i", gallery)
+    assert len(ranks) == 4 and ranks.attrs["matcher"]["version"] == 2
+    assert index(listed(tmp_path, "h", [5]), add=True, out=tmp_path / "i")["items"] == 3
+
+
 def test_an_index_of_version_1_opens(tmp_path):
     shutil.copytree(Path(__file__).parent / "index-v1", tmp_path / "i")
     ranks = search(tmp_path / "i", listed(tmp_path, "q", [2.2]))

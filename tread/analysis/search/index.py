@@ -82,11 +82,18 @@ class Index:
             if len(pick)
         ]
 
+    def suits(self, matcher: Matcher) -> bool:
+        """A new version that only compares differently can search an older index."""
+        stored, now = self.header["matcher"], matcher.record
+        method = matcher.method
+        older = range(method.indexes_since or method.version, method.version)
+        return stored == now or any(stored == {**now, "version": version} for version in older)
+
     def matcher(self) -> Matcher:
         record = self.header["matcher"]
         method = None if record["method"] == "trained" else record["method"]
         matcher = Matcher.of(record["kind"], method, self.model)
-        if matcher.record != record:
+        if not self.suits(matcher):
             raise TreadError(
                 f"{self.folder}: the index is out of date for the method {record['method']}. "
                 "Run tread index on the whole gallery again."

@@ -145,5 +145,11 @@ def _scan(query: Prepared) -> Callable[[np.ndarray], np.ndarray]:
 
 
 FUSED = Method(
-    2, prepare, compare, FEATURES, max_tile_items=256, first_pass=FirstPass(_sketch, _scan)
+    2,
+    prepare,
+    compare,
+    FEATURES,
+    max_tile_items=256,
+    first_pass=FirstPass(_sketch, _scan),
+    indexes_since=1,
 )

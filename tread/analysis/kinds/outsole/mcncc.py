@@ -11,18 +11,19 @@ import numpy as np
 
 from tread.analysis.kinds.contract import Method, Prepared, Tile
 from tread.analysis.kinds.outsole.reading import without_restored
-from tread.analysis.steps.networks import fn, resnet_res2b, torch
+from tread.analysis.steps.networks import resnet_res2b, torch
 
 DEGREES = range(-20, 21, 4)
 LEAST_OVERLAP = 0.8  # of the largest that the two images allow
 
 
 def maps(pixels: np.ndarray, degrees: Sequence[float] = (0,)) -> torch.Tensor:
-    """(angles, channels, rows, columns), in steps of 8 pixels."""
+    """(angles, channels, rows, columns), in steps of 8 pixels: the network sees half the size."""
+    pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
     size = pixels.shape[::-1]
     turns = [cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), angle, 1) for angle in degrees]
     views = [cv2.warpAffine(pixels, turn, size, borderMode=cv2.BORDER_REFLECT) for turn in turns]
-    return fn.avg_pool2d(torch.from_numpy(resnet_res2b(np.stack(views))).permute(0, 3, 1, 2), 2)
+    return torch.from_numpy(resnet_res2b(np.stack(views))).permute(0, 3, 1, 2).contiguous()
 
 
 def correlations(marks: torch.Tensor, references: Sequence[torch.Tensor]) -> list[float]:
@@ -77,4 +78,6 @@ def compare(a: Sequence[Prepared], b: Sequence[Prepared], wanted: np.ndarray) ->
     return Tile(score)
 
 
-METHOD = without_restored(Method(1, lambda found: {"pixels": found.pixels}, compare))
+METHOD = without_restored(
+    Method(2, lambda found: {"pixels": found.pixels}, compare, indexes_since=1)
+)
