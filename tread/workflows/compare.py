@@ -52,17 +52,9 @@ class PairResult:
         return self.ratio["high"] if self.ratio else math.nan
 
     def as_dict(self) -> dict[str, Any]:
-        names: tuple[str, ...] = (
-            "score",
-            "status",
-            "reason",
-            "features",
-            "files",
-            "matcher",
-            "provenance",
-        )
-        names += ("doubt",) * bool(self.doubt)
-        return {name: getattr(self, name) for name in names} | dict(self.ratio or {})
+        names = ("score", "status", "reason", "features", "files", "matcher", "provenance")
+        doubt = {"doubt": self.doubt} if self.doubt else {}
+        return {name: getattr(self, name) for name in names} | doubt | dict(self.ratio or {})
 
 
 def compare(
@@ -119,8 +111,7 @@ def compare(
     with one_thread():
         items = _read(matcher, files[0], evidence[0]), _read(matcher, files[1], evidence[1])
         score, features, reason = _score(matcher, files, items)
-        check = None if reason else matcher.method.doubt
-        doubt, barred = (check and check(*items, score)) or ("", False)
+        doubt, barred = ("", False) if reason else matcher.method.doubt(*items, score)
     status = "failed" if reason else "ok"
     if not reason and matcher.content(items[0]) == matcher.content(items[1]):
         status, reason = "duplicate", "The two files hold the same content, so they are one item."

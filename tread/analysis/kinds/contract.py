@@ -82,7 +82,7 @@ class Method:
     prepared_as: str = ""  # methods that give one name here prepare alike, and share a cache
     indexes_since: int | None = None  # the oldest version whose items and sketches are the same
     # For one pair, as read, and its score: why the score may mislead, and if that bars a ratio.
-    doubt: Callable[[Any, Any, float], tuple[str, bool] | None] | None = None
+    doubt: Callable[[Any, Any, float], tuple[str, bool]] = lambda *_: ("", False)
 
 
 @dataclass(frozen=True)

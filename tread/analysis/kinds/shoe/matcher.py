@@ -63,13 +63,13 @@ def compare_pair(a: Prepared, b: Prepared) -> Comparison:
     )
 
 
-def doubt(a: Scan, b: Scan, score: float) -> tuple[str, bool] | None:
+def doubt(a: Scan, b: Scan, score: float) -> tuple[str, bool]:
     """A film lift that is not marked as mirrored passes for the other foot."""
     if score >= 0:
-        return None
+        return "", False
     turned = compare_pair(prepare(a), prepare(replace(b, mirrored=not b.mirrored))).score
     if not turned >= 0:
-        return None
+        return "", False
     cure = "Film lifts and photos of a sole are mirror images: check --mirrored."
     if turned > SHARED_DETAIL:
         return f"The prints share detail once one is mirrored (score {turned:.2f}). {cure}", True
