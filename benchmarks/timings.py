@@ -1,4 +1,4 @@
-"""Time and peak memory of every command and page, on simulated inputs of two sizes.
+"""Time and peak memory of the commands and pages, on simulated inputs of two sizes.
 
 python -m benchmarks.timings > benchmarks/timings.md
 python -m benchmarks.timings WORD ...    # only the jobs that hold one of the words, or `web`
@@ -17,7 +17,7 @@ from benchmarks import pages
 from benchmarks.common import print_table
 from benchmarks.inputs import filled, quietly
 
-ABOUT = """# Time and memory of every command and page
+ABOUT = """# Time and memory of the commands and pages
 
 `python -m benchmarks.timings > benchmarks/timings.md` makes this page, in about 20 minutes. Figures
 are wall-clock seconds and the peak MB of the largest process, on {cores} cores, from an empty

@@ -78,7 +78,7 @@ def segment(ink: np.ndarray) -> tuple[list[float], float, float]:
 
 def _three_normals(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Their means in order, and each one's share of each level. This is EM on the histogram, which
-    the libraries' mixtures cannot take, and a hundred times as fast as on a sample of pixels."""
+    the libraries' mixtures cannot take, and far faster than on a sample of pixels."""
     shares = np.eye(3)[:, np.digitize(_LEVELS, [0.15, 0.55])]
     for _ in range(EM_STEPS):
         mass = shares * counts + 1e-9
