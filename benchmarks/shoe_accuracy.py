@@ -20,12 +20,13 @@ from tread.analysis.kinds.shoe.reading import read
 RULER_PX = 170  # at 300 ppi
 
 
-def load(name):
+def load(name, *, scaled_only=False):
     """The manifest of a data set, with each decoded scan."""
     table = pd.read_csv(data(name) / "manifest.csv", dtype={"group": str})
-    table = table.dropna(subset="ppi").reset_index(drop=True)
+    if scaled_only:
+        table = table.dropna(subset="ppi").reset_index(drop=True)
     files = [(data(name) / file).read_bytes() for file in table.file]
-    mirrored = table.get("mirrored", table.file) == "yes"
+    mirrored = table.reindex(columns=["mirrored"]).mirrored == "yes"
     items = zip(files, table.ppi, mirrored, strict=True)
     return table.assign(scan=[read(Evidence(*item)) for item in items])
 
@@ -141,19 +142,23 @@ def other_collections():
         yield row(f"{name}, one model and foot", pairs[pairs.mates | close])
 
 
+def pairs_sharing(scans, column):
+    clean = prepared(scans.scan)
+    return scored(scans, clean, clean, sharing(scans, column))
+
+
+def score_range(title, scores):
+    return [title, len(scores), *np.quantile(scores, [0, 0.5, 1]).round(2).tolist()]
+
+
 def capture_methods():
-    """Scores, as these shoes have no close non-mates for an AUC."""
-    for name, keys in (("shoe-methods", ["source"]), ("shoe-scans", ["class"])):
-        scans = load(name)
-        clean = prepared(scans.scan)
-        pairs = scored(scans, clean, clean, sharing(scans, *keys))
-        if name == "shoe-scans":
-            groups = [("close non-mates, both scans", pairs.score[~pairs.mates])]
-        else:
-            both = pairs[["method_a", "method_b"]].apply(sorted, axis=1).str.join(" and ")
-            groups = pairs.score.groupby("mates, " + both)
-        for title, scores in groups:
-            yield title, len(scores), *np.quantile(scores, [0, 0.5, 1]).round(2).tolist()
+    """Scores, as these shoes have no close non-mates for an AUC. Their two photos have no scale."""
+    mates = pairs_sharing(load("shoe-methods", scaled_only=True), "source")
+    methods = mates[["method_a", "method_b"]].apply(sorted, axis=1).str.join(" and ")
+    for both, scores in mates.score.groupby(methods):
+        yield score_range(f"mates, {both}", scores)
+    close = pairs_sharing(load("shoe-scans"), "class")
+    yield score_range("close non-mates, both scans", close.score[~close.mates])
 
 
 if __name__ == "__main__":
