@@ -28,7 +28,7 @@ from tread.intake.sheet.simulator import simulate_photo
 from tread.stats.frequency.simulator import simulate_damage
 from tread.study.folder import Study
 
-SEED = 4711  # nothing was tuned on it
+SEED = 4711  # no matcher's settings were chosen on it
 MAKERS = {}
 # What a command makes of other inputs.
 RESULTS = {

@@ -21,7 +21,7 @@ ABOUT = """# Time and memory of the commands and pages
 
 `python -m benchmarks.timings > benchmarks/timings.md` makes this page, in about 20 minutes. Figures
 are wall-clock seconds and the peak MB of the largest process, on {cores} cores, from an empty
-cache. All inputs are simulated, by `benchmarks/inputs.py`, and nothing was tuned to them. "Small"
+cache. All inputs are simulated, by `benchmarks/inputs.py`, and were used in profiling. "Small"
 is one wearer (8 shoe prints), 12,720 scores, 5,000 responses or a study of 100 prints. Ten times
 the items make a hundred times the pairs. "From Python" is the second call in one process, as in a
 notebook, so it loads no libraries.
