@@ -28,7 +28,7 @@ from tread.intake.sheet.simulator import simulate_photo
 from tread.stats.frequency.simulator import simulate_damage
 from tread.study.folder import Study
 
-SEED = 4711  # no matcher's settings were chosen on it
+SEED = 9203  # nothing was tuned or profiled on it
 MAKERS = {}
 # What a command makes of other inputs.
 RESULTS = {
@@ -215,10 +215,10 @@ def frames(path, times, rng):
 @maker
 def crops(path, times, rng):
     rows = []
-    for number in range(8 * times):
-        tile, names = photos.draw_elements(rng)
+    for number, name in enumerate(["circle", "line"] * 4 * times):  # enough of each to train on
+        tile = photos.photograph(photos._repeated(name, rng, False), rng)
         cv2.imwrite(file := f"{path.stem}-{number}.png", tile)
-        rows.append({"file": file, "source": file, "elements": ";".join(names)})
+        rows.append({"file": file, "source": file, "elements": name})
     return pd.DataFrame(rows)
 
 

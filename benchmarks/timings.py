@@ -4,6 +4,7 @@ python -m benchmarks.timings > benchmarks/timings.md
 python -m benchmarks.timings WORD ...    # only the jobs that hold one of the words, or `web`
 """
 
+import compileall
 import contextlib
 import os
 import re
@@ -13,18 +14,19 @@ import sys
 import tempfile
 import time
 
+import tread
 from benchmarks import pages
 from benchmarks.common import print_table
 from benchmarks.inputs import filled, quietly
 
 ABOUT = """# Time and memory of the commands and pages
 
-`python -m benchmarks.timings > benchmarks/timings.md` makes this page, in about 20 minutes. Figures
+`python -m benchmarks.timings > benchmarks/timings.md` makes this page, in 20 to 45 minutes. Figures
 are wall-clock seconds and the peak MB of the largest process, on {cores} cores, from an empty
-cache. All inputs are simulated, by `benchmarks/inputs.py`, and were used in profiling. "Small"
-is one wearer (8 shoe prints), 12,720 scores, 5,000 responses or a study of 100 prints. Ten times
-the items make a hundred times the pairs. "From Python" is the second call in one process, as in a
-notebook, so it loads no libraries.
+cache. All inputs are simulated, by `benchmarks/inputs.py`, from a seed that nothing was tuned to.
+"Small" is one wearer (8 shoe prints), 12,720 scores, 5,000 responses or a study of 100 prints. Ten
+times the items make a hundred times the pairs. "From Python" is the second call in one process, as
+in a notebook, so it loads no libraries.
 """
 KINDS = "shoe", "toolmark", "pressure", "gait", "barefoot", "outsole", "tattoo"
 ONE_SIZE = [
@@ -140,6 +142,7 @@ def rows(jobs):
 
 
 def main(wanted):
+    compileall.compile_dir(tread.__path__[0], quiet=1)  # as an install does
     jobs = [job for job in ONE_SIZE + TWO_SIZES if any(word in job for word in wanted or [""])]
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         os.environ["TREAD_CACHE"] = f"{folder}/cache"
