@@ -1,14 +1,18 @@
 import json
 import shutil
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from botocore.errorfactory import ClientExceptionsFactory
 from sqlalchemy import text
 
 from tests.studies import KITS, add_print, add_volunteer, stored_bytes
 from tread.formats.errors import TreadError
 from tread.study import withdrawal
 from tread.study.folder import Study
+from tread.study.objects import open_objects
 from tread.workflows.outputs import made_from
 from tread.workflows.study import (
     study_backup,
@@ -168,3 +172,16 @@ def test_a_lost_catalogue_is_restored_in_its_folder(any_study, tmp_path):
         study_restore(tmp_path / "b", folder, objects=str(tmp_path / "elsewhere"))
     assert study_restore(tmp_path / "b", folder, **any_study.places)["withdrawn_since"] == 1
     assert labels(folder).equals(before)
+
+
+def test_threads_that_start_together_all_see_that_an_object_is_gone(s3, monkeypatch):
+    create = ClientExceptionsFactory._create_client_exceptions
+
+    def slowly(*arguments):  # so that the threads overlap while botocore builds its errors
+        time.sleep(0.05)
+        return create(*arguments)
+
+    monkeypatch.setattr(ClientExceptionsFactory, "_create_client_exceptions", slowly)
+    open_objects(s3).prepare()
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(open_objects(s3).get, "abcdefgh")) == [None] * 8

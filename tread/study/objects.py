@@ -72,13 +72,15 @@ class Bucket:
                 max_pool_connections=32,
             ),
         )
+        # Now, as botocore builds these on first use, and threads would each build their own.
+        self._no_such_key = self.client.exceptions.NoSuchKey
 
     def put(self, key: str, data: bytes) -> None:
         with self._explained():
             self.client.put_object(Bucket=self.bucket, Key=self.prefix + key, Body=data)
 
     def get(self, key: str) -> bytes | None:
-        with self._explained(), suppress(self.client.exceptions.NoSuchKey):
+        with self._explained(), suppress(self._no_such_key):
             return self.client.get_object(Bucket=self.bucket, Key=self.prefix + key)["Body"].read()
         return None
 
